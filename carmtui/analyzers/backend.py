@@ -1,0 +1,40 @@
+"""The interface of a back end."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from carmtui.analyzers.blocks import BlockCounts
+from carmtui.analyzers.launch import Launch
+from carmtui.events import Report
+from carmtui.model.point import Point
+
+
+@dataclass(frozen=True)
+class Settings:
+    compiler: str
+    tool_home: Path | None = None  # where the back end's own tool is installed
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a back end that sees no code hands over. A point without a time is given one."""
+
+    points: tuple[Point, ...]
+    notes: tuple[str, ...] = ()
+
+
+# Each call prepares one more run of the program, with the same standard input.
+Launcher = Callable[[], AbstractContextManager[Launch]]
+
+
+class Backend(Protocol):
+    """A module with these two functions is a back end."""
+
+    def check(self, settings: Settings) -> None:
+        """Raise `MeasurementError`, with the cause and the remedy, unless it works here."""
+
+    def count(self, launcher: Launcher, settings: Settings, report: Report) -> BlockCounts | Totals:
+        """Run the program and count. Raise `MeasurementError` unless it exits with 0."""

@@ -1,0 +1,39 @@
+"""What long work reports while it runs. The command line and the app show the same events."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from carmtui.model.roof import Roof
+
+
+class Progress(Struct, frozen=True, tag=True):
+    stage: str
+    fraction: float | None = None
+    seconds_left: float | None = None
+
+
+class Notice(Struct, frozen=True, tag=True):
+    text: str
+
+
+class RoofMeasured(Struct, frozen=True, tag=True):
+    roof: Roof
+
+
+class RunStored(Struct, frozen=True, tag=True):
+    run_id: str
+
+
+class Failed(Struct, frozen=True, tag=True):
+    title: str
+    cause: str
+    remedy: str | None = None
+
+
+Event = Progress | Notice | RoofMeasured | RunStored | Failed
+Report = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The `Report` of a caller that shows nothing."""
