@@ -18,6 +18,9 @@ class Step(Struct, frozen=True, kw_only=True):
     advice: str
     gain: float | None  # the most that it can multiply the rate by
 
+    def __str__(self) -> str:
+        return self.advice if self.gain is None else f"{self.advice} (up to {self.gain:.1f}x)"
+
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
     bound: Bound

@@ -1,6 +1,7 @@
 """Figures and names as every table, plot and screen shows them."""
 
 import math
+from datetime import datetime
 
 UNKNOWN = "-"
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
@@ -60,3 +61,12 @@ def printable(text: str) -> str:
 def storable(text: str) -> str:
     """An argument or path that is not UTF-8, with its stray bytes as escapes."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def moment(when: datetime) -> str:
+    """In local time."""
+    return when.astimezone().isoformat(" ", "minutes")[:16]

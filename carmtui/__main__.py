@@ -1,0 +1,3 @@
+from carmtui.cli.main import main
+
+main()

@@ -1,0 +1,83 @@
+"""A run as text: its tables, verdicts, notes and plots."""
+
+import shlex
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+from carmtui import tables
+from carmtui.cli.common import print_heading, print_table, print_wrapped
+from carmtui.model import display
+from carmtui.model.point import Point
+from carmtui.model.roof import Roof
+from carmtui.model.run import Run
+from carmtui.tables import Table
+
+_POINTS_LISTED = 30
+_VERDICTS_SPELLED_OUT = 6
+
+
+def print_run(run: Run, top: int | None = None) -> None:
+    origin = ", ".join(filter(None, (run.kind, run.backend, display.moment(run.created))))
+    place = "" if run.name == run.machine.name else f" on {run.machine.name}"
+    print_heading(f"{run.name}{place} (run {run.id}: {origin})")
+    if run.kind == "analyze":
+        print_wrapped(shlex.join(run.command))
+    else:
+        _print_roofs(run.roofs)
+    _print_roofs(run.curve)
+    if run.points:
+        _print_points(run, top or _POINTS_LISTED)
+    _print_plots(run)
+    stopped = [] if run.complete else ["This run was stopped early, and holds what was finished."]
+    for note in (*stopped, *run.notes):
+        print_wrapped(f"Note: {note}")
+
+
+def _print_roofs(roofs: Sequence[Roof]) -> None:
+    rooflines = defaultdict(list)
+    for roof in roofs:
+        rooflines[tables.setting(roof)].append(roof)
+    for (isa, precision, threads, core_kind), members in rooflines.items():
+        clocks = [roof.clock_ghz for roof in members if roof.clock_ghz]
+        thread_count = display.plural(threads, "thread") if threads else None
+        clock = f"{display.number(statistics.median(clocks))} GHz" if clocks else None
+        print()
+        print_heading(", ".join(filter(None, (isa, precision, thread_count, core_kind, clock))))
+        print_table(Table.of(tables.roof_figure_columns(members), members))
+
+
+def _print_points(run: Run, most: int) -> None:
+    listed = run.points[:most]
+    print()
+    print_table(Table.of(tables.POINT_COLUMNS, listed))
+    if len(run.points) > most:
+        print(
+            f"... and {len(run.points) - most:,} more: carmtui show {run.id} --top {len(run.points)}"
+        )
+    if any(point.estimated for point in listed):
+        print("~ estimated: a sampled time, or bytes worked out from counters")
+    _print_traffic(listed)
+    for point in [point for point in listed if point.verdict][:_VERDICTS_SPELLED_OUT]:
+        print()
+        print_heading(f"{point.scope} {point.name}{_source(point)}")
+        print_wrapped(point.verdict or "", "  ")
+        for step in point.diagnosis.steps[1:] if point.diagnosis else ():
+            print_wrapped(f"Then: {step}", "  ")
+
+
+def _source(point: Point) -> str:
+    rank = "" if point.rank is None else f", rank {point.rank}"
+    place = f"{point.file.rpartition('/')[2]}:{point.line}" if point.file and point.line else ""
+    return rank + ("" if place in point.name else f" ({place})")
+
+
+def _print_traffic(points: Sequence[Point]) -> None:
+    rows = [(point, *level) for point in points for level in (point.cache or {}).items()]
+    if rows:
+        print()
+        print_table(Table.of(tables.TRAFFIC_COLUMNS, rows))
+
+
+def _print_plots(run: Run) -> None:
+    pass

@@ -1,0 +1,168 @@
+"""The tables of roofs, points and runs, cell for cell the same on the command line and in the app."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from rich.cells import cell_len, set_cell_size
+
+from carmtui.model import display
+from carmtui.model.display import UNKNOWN, number, percent
+from carmtui.model.point import Point
+from carmtui.model.roof import Roof
+from carmtui.model.traffic import LevelTraffic
+from carmtui.runfile import Entry
+
+Record = TypeVar("Record")
+_GAP = "  "
+_NARROWEST_CUT = 12
+
+
+@dataclass(frozen=True)
+class Column(Generic[Record]):
+    title: str
+    value: Callable[[Record], Any]  # what it sorts by; None is unknown
+    format: Callable[[Any], str] = str
+    numeric: bool = False
+
+    def cell(self, record: Record) -> str:
+        value = self.value(record)
+        return UNKNOWN if value is None else display.printable(self.format(value))
+
+    def sorted(self, records: Iterable[Record], descending: bool) -> list[Record]:
+        """By value, with the unknown ones last."""
+        keyed = [(self.value(record), record) for record in records]
+        known = sorted(
+            (p for p in keyed if p[0] is not None), key=lambda p: p[0], reverse=descending
+        )
+        return [record for _, record in known] + [
+            record for value, record in keyed if value is None
+        ]
+
+
+@dataclass(frozen=True)
+class Table:
+    titles: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[bool] = ()  # aligned right
+
+    @classmethod
+    def of(cls, columns: Sequence[Column[Record]], records: Sequence[Record]) -> "Table":
+        """Without the columns that are unknown in every row."""
+        kept = used_columns(columns, records)
+        rows = [[column.cell(record) for column in kept] for record in records]
+        return cls([column.title for column in kept], rows, [column.numeric for column in kept])
+
+    def lines(self, width: int | None = None) -> list[str]:
+        """The header and the rows. To fit a width, text is cut but figures never are."""
+        grid = [self.titles, *([display.printable(cell) for cell in row] for row in self.rows)]
+        numeric = self.numeric or [False] * len(self.titles)
+        widths = [max(map(cell_len, cells)) for cells in zip(*grid, strict=True)]
+        texts = [index for index, is_numeric in enumerate(numeric) if not is_numeric]
+        while width and texts and sum(widths) + len(_GAP) * (len(widths) - 1) > width:
+            widest = max(texts, key=widths.__getitem__)
+            if widths[widest] <= _NARROWEST_CUT:
+                break
+            widths[widest] -= 1
+        return [_GAP.join(map(_fit, row, widths, numeric)).rstrip() for row in grid]
+
+
+def _fit(cell: str, width: int, right: bool) -> str:
+    padding = width - cell_len(cell)
+    if padding < 0:
+        return set_cell_size(cell, width - 2) + ".."
+    return " " * padding + cell if right else cell + " " * padding
+
+
+def used_columns(
+    columns: Sequence[Column[Record]], records: Sequence[Record]
+) -> list[Column[Record]]:
+    return [c for c in columns if any(c.value(record) is not None for record in records)]
+
+
+def _flags(**flags: bool) -> str | None:
+    return ", ".join(name for name, is_set in flags.items() if is_set) or None
+
+
+def ridge(roof: Roof, roofs: Sequence[Roof]) -> float | None:
+    """The intensity at which a memory roof meets the highest compute roof of its own set."""
+    if roof.gbps is None:
+        return None
+    peaks = [other.gflops for other in roofs if other.gflops and setting(other) == setting(roof)]
+    return max(peaks) / roof.gbps if peaks else None
+
+
+def setting(roof: Roof) -> tuple[str | None, str | None, int | None, str | None]:
+    """What the roofs of one roofline have in common."""
+    return roof.isa, roof.precision, roof.threads, roof.core_kind
+
+
+def roof_columns(roofs: Sequence[Roof]) -> list[Column[Roof]]:
+    return [
+        Column("ISA", lambda roof: roof.isa),
+        Column("Type", lambda roof: roof.precision),
+        Column("Thr", lambda roof: roof.threads, numeric=True),
+        Column("Cores", lambda roof: roof.core_kind),
+        *roof_figure_columns(roofs),
+    ]
+
+
+def roof_figure_columns(roofs: Sequence[Roof]) -> list[Column[Roof]]:
+    return [
+        Column("Roof", lambda roof: roof.label),
+        Column("Mix", lambda roof: roof.mix),
+        Column("Set", lambda roof: roof.working_set_bytes, display.size, True),
+        Column("GFLOP/s", lambda roof: roof.gflops, number, True),
+        Column("GB/s", lambda roof: roof.gbps, number, True),
+        Column("Spread", lambda roof: roof.spread, percent, True),
+        Column("Per cycle", lambda roof: roof.per_cycle, number, True),
+        Column("Ridge", lambda roof: ridge(roof, roofs), number, True),
+        Column("Note", lambda roof: _flags(noisy=roof.noisy, emulated=roof.emulated)),
+    ]
+
+
+def _bound(point: Point) -> str | None:
+    return point.diagnosis.bound if point.diagnosis else point.why_not_plotted
+
+
+POINT_COLUMNS: list[Column[Point]] = [
+    Column("Scope", lambda point: point.scope),
+    Column("Name", lambda point: point.name),
+    Column("Rank", lambda point: point.rank, numeric=True),
+    Column("FLOPs", lambda point: point.flops, display.count, True),
+    Column("Bytes", lambda point: point.bytes, display.count, True),
+    Column("Time", lambda point: point.time_s, display.duration, True),
+    Column("AI", lambda point: point.ai, number, True),
+    Column("GFLOP/s", lambda point: point.gflops, number, True),
+    Column("Est", lambda point: "~" if point.estimated else None, numeric=True),
+    Column("Verdict", _bound),
+]
+
+
+def _contents(entry: Entry) -> str:
+    counts = {"point": entry.points, "roof": entry.roofs, "size": entry.curve}
+    return ", ".join(display.plural(count, noun) for noun, count in counts.items() if count)
+
+
+RUN_COLUMNS: list[Column[Entry]] = [
+    Column("ID", lambda entry: entry.id),
+    Column("Date", lambda entry: entry.created, display.moment, True),
+    Column("Kind", lambda entry: entry.kind),
+    Column("Name", lambda entry: entry.name),
+    Column("Machine", lambda entry: entry.machine),
+    Column("Holds", _contents),
+    Column("Note", lambda entry: _flags(noisy=entry.noisy, stopped=not entry.complete)),
+]
+
+
+TRAFFIC_COLUMNS: list[Column[tuple[Point, str, LevelTraffic]]] = [
+    Column("Name", lambda row: row[0].name),
+    Column("Level", lambda row: row[1]),
+    Column("Accesses", lambda row: row[2].accesses, display.count, True),
+    Column("Misses", lambda row: row[2].misses, display.count, True),
+    Column("Compulsory", lambda row: row[2].compulsory_misses, display.count, True),
+    Column("Capacity", lambda row: row[2].capacity_misses, display.count, True),
+    Column("Conflict", lambda row: row[2].conflict_misses, display.count, True),
+    Column("Written", lambda row: row[2].write_backs, display.count, True),
+    Column("Bytes", lambda row: row[2].bytes, display.count, True),
+]
