@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from carmtui.model.roof import Roof
+from carmtui.model.run import Run
 
 
 class Progress(Struct, frozen=True, tag=True):
@@ -15,6 +16,12 @@ class Progress(Struct, frozen=True, tag=True):
 
 class Notice(Struct, frozen=True, tag=True):
     text: str
+
+
+class RunStarted(Struct, frozen=True, tag=True):
+    """The run without results, from which a job that is killed outright can be pieced together."""
+
+    run: Run
 
 
 class RoofMeasured(Struct, frozen=True, tag=True):
@@ -31,7 +38,7 @@ class Failed(Struct, frozen=True, tag=True):
     remedy: str | None = None
 
 
-Event = Progress | Notice | RoofMeasured | RunStored | Failed
+Event = Progress | Notice | RunStarted | RoofMeasured | RunStored | Failed
 Report = Callable[[Event], None]
 
 

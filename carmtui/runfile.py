@@ -103,7 +103,7 @@ def read_entry(path: Path) -> Entry:
         raise DamagedFileError(path, "it is cut off, or its footer is unreadable") from error
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path, with_points: bool = True) -> Run:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -115,6 +115,9 @@ def read_run(path: Path) -> Run:
             for group in range(file.num_row_groups):
                 table = file.read_row_group(group, use_threads=False)
                 part = table["part"][0].as_py()
+                if part == "points" and not with_points:
+                    entry = msgspec.structs.replace(entry, points=0)
+                    break
                 parts[part] += _records(table, _ROW_TYPES[part])
     except (OSError, LookupError, ValueError, pa.ArrowException, msgspec.DecodeError) as error:
         raise DamagedFileError(path, str(error).partition("\n")[0]) from error

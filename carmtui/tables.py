@@ -1,15 +1,14 @@
-"""The tables of roofs, points and runs, cell for cell the same on the command line and in the app."""
+"""The tables of roofs, points and runs, the same on the command line and in the app."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from rich.cells import cell_len, set_cell_size
-
 from carmtui.model import display
 from carmtui.model.display import UNKNOWN, number, percent
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
+from carmtui.model.roofline import ridge
 from carmtui.model.traffic import LevelTraffic
 from carmtui.runfile import Entry
 
@@ -55,6 +54,14 @@ class Table:
 
     def lines(self, width: int | None = None) -> list[str]:
         """The header and the rows. To fit a width, text is cut but figures never are."""
+        from rich.cells import cell_len, set_cell_size
+
+        def fit(cell: str, width: int, right: bool) -> str:
+            padding = width - cell_len(cell)
+            if padding < 0:
+                return set_cell_size(cell, width - 2) + ".."
+            return " " * padding + cell if right else cell + " " * padding
+
         grid = [self.titles, *([display.printable(cell) for cell in row] for row in self.rows)]
         numeric = self.numeric or [False] * len(self.titles)
         widths = [max(map(cell_len, cells)) for cells in zip(*grid, strict=True)]
@@ -64,14 +71,7 @@ class Table:
             if widths[widest] <= _NARROWEST_CUT:
                 break
             widths[widest] -= 1
-        return [_GAP.join(map(_fit, row, widths, numeric)).rstrip() for row in grid]
-
-
-def _fit(cell: str, width: int, right: bool) -> str:
-    padding = width - cell_len(cell)
-    if padding < 0:
-        return set_cell_size(cell, width - 2) + ".."
-    return " " * padding + cell if right else cell + " " * padding
+        return [_GAP.join(map(fit, row, widths, numeric)).rstrip() for row in grid]
 
 
 def used_columns(
@@ -82,19 +82,6 @@ def used_columns(
 
 def _flags(**flags: bool) -> str | None:
     return ", ".join(name for name, is_set in flags.items() if is_set) or None
-
-
-def ridge(roof: Roof, roofs: Sequence[Roof]) -> float | None:
-    """The intensity at which a memory roof meets the highest compute roof of its own set."""
-    if roof.gbps is None:
-        return None
-    peaks = [other.gflops for other in roofs if other.gflops and setting(other) == setting(roof)]
-    return max(peaks) / roof.gbps if peaks else None
-
-
-def setting(roof: Roof) -> tuple[str | None, str | None, int | None, str | None]:
-    """What the roofs of one roofline have in common."""
-    return roof.isa, roof.precision, roof.threads, roof.core_kind
 
 
 def roof_columns(roofs: Sequence[Roof]) -> list[Column[Roof]]:

@@ -1,6 +1,7 @@
 """The `carmtui` command. A subcommand's module is imported only when it is used."""
 
 import importlib
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -102,6 +103,10 @@ def root(
 def main() -> None:
     """The one place where an expected error becomes a message and an exit code."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A time limit or a closed terminal ends the work as Ctrl-C does, keeping what is finished.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="carmtui")
     except CarmError as error:

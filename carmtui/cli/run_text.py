@@ -2,7 +2,6 @@
 
 import shlex
 import statistics
-from collections import defaultdict
 from collections.abc import Sequence
 
 from carmtui import tables
@@ -10,6 +9,7 @@ from carmtui.cli.common import print_heading, print_table, print_wrapped
 from carmtui.model import display
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
+from carmtui.model.roofline import by_setting
 from carmtui.model.run import Run
 from carmtui.tables import Table
 
@@ -35,10 +35,7 @@ def print_run(run: Run, top: int | None = None) -> None:
 
 
 def _print_roofs(roofs: Sequence[Roof]) -> None:
-    rooflines = defaultdict(list)
-    for roof in roofs:
-        rooflines[tables.setting(roof)].append(roof)
-    for (isa, precision, threads, core_kind), members in rooflines.items():
+    for (isa, precision, threads, core_kind), members in by_setting(roofs).items():
         clocks = [roof.clock_ghz for roof in members if roof.clock_ghz]
         thread_count = display.plural(threads, "thread") if threads else None
         clock = f"{display.number(statistics.median(clocks))} GHz" if clocks else None
@@ -52,9 +49,8 @@ def _print_points(run: Run, most: int) -> None:
     print()
     print_table(Table.of(tables.POINT_COLUMNS, listed))
     if len(run.points) > most:
-        print(
-            f"... and {len(run.points) - most:,} more: carmtui show {run.id} --top {len(run.points)}"
-        )
+        total = len(run.points)
+        print(f"... and {total - most:,} more: carmtui show {run.id} --top {total}")
     if any(point.estimated for point in listed):
         print("~ estimated: a sampled time, or bytes worked out from counters")
     _print_traffic(listed)
