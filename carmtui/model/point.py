@@ -46,6 +46,13 @@ class Point(Struct, frozen=True, kw_only=True):
     entries: int | None = None  # how often a region was entered
     start_s: float | None = None  # for a window of a trace
 
+    node: str | None = None  # the host of one rank
+    ranks: int | None = None  # these five describe all ranks together
+    nodes: int | None = None
+    time_imbalance: float | None = None  # the largest over the mean: 1 is even
+    flop_imbalance: float | None = None
+    slowest_rank: int | None = None
+
     module: str | None = None
     file: str | None = None
     line: int | None = None

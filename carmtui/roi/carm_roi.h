@@ -1,0 +1,62 @@
+/* Region markers for `carmtui analyze`, for C and C++. There is nothing to link.
+ *
+ *     carm_region_begin("solve");
+ *     ...
+ *     carm_region_end("solve");
+ *
+ * Regions nest and repeat. The thread that opens one closes it, in any source file or library.
+ * A name may be built at run time; its first 255 bytes count.
+ *
+ * A marker serves both runs of an analysis. For the counting run it executes a mark, a no-op that
+ * the back ends recognise. In the timed run it also reads a clock: see carm_roi_timing.h.
+ */
+#ifndef CARM_ROI_H
+#define CARM_ROI_H
+#pragma GCC system_header
+
+#if defined(__linux__) && defined(__LP64__) && \
+    (defined(__x86_64__) || defined(__aarch64__) || defined(__riscv))
+
+/* carmtui leaves whatever runs in this section out of the counts. */
+#define CARM_ROI_CODE static __attribute__((section("carm_roi"), unused, no_instrument_function))
+#define CARM_ROI_NAME_BYTES 255
+
+#include "carm_roi_cpu.h"
+#include "carm_roi_timing.h"
+
+/* Null in a program without OpenMP. */
+static int carm_roi_in_parallel(void) __attribute__((weakref("omp_in_parallel"), unused));
+
+/* Equal names give equal keys, so that nothing need compare names again. Never 0. */
+CARM_ROI_CODE __inline__ unsigned long carm_roi_key(const char *name) {
+    unsigned long key = 1;
+    int i;
+    for (i = 0; i < CARM_ROI_NAME_BYTES && name[i]; i++) key += (key << 8) + (unsigned char)name[i];
+    return key ? key : 1;
+}
+
+CARM_ROI_CODE __attribute__((noinline)) void carm_region_begin(const char *name) {
+    unsigned long key = carm_roi_key(name);
+    unsigned long parallel = carm_roi_in_parallel && carm_roi_in_parallel();
+    struct carm_roi_timer *timer = carm_roi_is_timed() ? carm_roi_find_timer(key, name) : 0;
+    CARM_ROI_MARK(CARM_ROI_BEGIN, key, name, parallel);
+    if (timer) carm_roi_start(timer);
+}
+
+CARM_ROI_CODE __attribute__((noinline)) void carm_region_end(const char *name) {
+    unsigned long now = carm_roi_is_timed() ? carm_roi_ticks() : 0;
+    unsigned long key = carm_roi_key(name);
+    CARM_ROI_MARK(CARM_ROI_END, key, name, 0UL);
+    if (now) {
+        struct carm_roi_timer *timer = carm_roi_find_timer(key, name);
+        if (timer) carm_roi_stop(timer, now);
+    }
+}
+
+#else /* carmtui does not run here, but a marked program does. */
+
+static __inline void carm_region_begin(const char *name) { (void)name; }
+static __inline void carm_region_end(const char *name) { (void)name; }
+
+#endif
+#endif
