@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from carmtui.errors import InputError, StoreError
+from carmtui.files import writing
 from carmtui.model.run import Run
-from carmtui.runfile import DamagedFileError, Entry, read_entry, read_run, write_run
+from carmtui.runfile import DamagedFileError, Entry, read_entries, read_runs, write_runs
 
+_ID = re.compile(r"\w[\w-]{0,63}", re.ASCII)
 _SUFFIX = ".parquet"
 _REMEDY = "Choose another directory with --store or CARMTUI_STORE."
 
@@ -42,7 +44,7 @@ class Store:
 
     def file_of(self, run_id: str) -> Path:
         # Imported runs bring their own ids, which must not lead out of the folder.
-        if not re.fullmatch(r"\w[\w-]{0,63}", run_id, re.ASCII):
+        if not _ID.fullmatch(run_id):
             raise InputError(f"'{run_id}' is not a run id.")
         return self.path / f"{run_id}{_SUFFIX}"
 
@@ -50,23 +52,26 @@ class Store:
         self.check_writable()
         if run.id in self:
             raise StoreError(f"Run {run.id} is already stored.")
-        write_run(run, self.file_of(run.id))
+        with writing(self.file_of(run.id)) as stream:
+            write_runs([run], stream)
 
     def listing(self) -> Listing:
         entries: dict[str, Entry] = {}
         damaged = []
         for name in self._file_names():
             try:
-                entry = read_entry(self.path / name)
+                entry = _read_entry(self.path / name)
             except InputError as error:
                 damaged.append(error)
             else:
                 entries[entry.id] = entry
         return Listing(sorted(entries.values(), key=lambda e: e.created, reverse=True), damaged)
 
-    def load(self, reference: str) -> Run:
+    def load(self, reference: str, with_points: bool = True) -> Run:
         """The run with this id or start of an id, or else the newest one of this name."""
-        return read_run(self._find(reference, newest_of_name=True))
+        path = self._find(reference, newest_of_name=True)
+        _read_entry(path)
+        return read_runs(path, with_points)[0]
 
     def newest(self) -> Run:
         entries, damaged = self.listing()
@@ -80,7 +85,7 @@ class Store:
         paths = dict.fromkeys(self._find(name, newest_of_name=False) for name in references)
         for path in paths:
             with suppress(DamagedFileError):
-                read_entry(path)  # what a newer carmtui or another program wrote is left alone
+                _read_entry(path)  # what a newer carmtui or another program wrote is left alone
         for path in paths:
             try:
                 path.unlink()
@@ -100,14 +105,13 @@ class Store:
             raise StoreError(cause, _REMEDY) from error
 
     def _find(self, reference: str, newest_of_name: bool) -> Path:
-        names = self._file_names()
-        if reference + _SUFFIX in names:
-            return self.path / (reference + _SUFFIX)
+        if _ID.fullmatch(reference) and reference in self:
+            return self.file_of(reference)
         named: list[tuple[Entry, Path]] = []
         started = []
-        for path in (self.path / name for name in names):
+        for path in (self.path / name for name in self._file_names()):
             try:
-                entry = read_entry(path)
+                entry = _read_entry(path)
             except InputError:
                 run_id = path.stem
             else:
@@ -125,3 +129,10 @@ class Store:
         if not matches:
             raise InputError(f"No run '{reference}' in {self.path}.", "See: carmtui list")
         return matches[0]
+
+
+def _read_entry(path: Path) -> Entry:
+    entries = read_entries(path)
+    if len(entries) != 1:
+        raise InputError(f"{path} is an export of {len(entries)} runs.", "Use: carmtui import")
+    return entries[0]
