@@ -18,6 +18,7 @@ class Roof(Struct, frozen=True, kw_only=True):
     spread: float | None = None  # relative: 0.01 is 1 %
     emulated: bool = False
     noisy: bool = False  # disturbed while measured, so perhaps below the true ceiling
+    custom: bool = False  # shaped by options such as a working set, so no verdict reuses it
 
     op: str | None = None
     gflops: float | None = None

@@ -1,0 +1,1 @@
+"""Benchmark kernels: a spec becomes assembly, together with the counts of its work."""
