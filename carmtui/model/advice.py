@@ -1,0 +1,167 @@
+"""The steps that could make a point faster, the most promising first."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from carmtui.model import display
+from carmtui.model.diagnosis import Limit, Step
+from carmtui.model.machine import Machine
+from carmtui.model.point import Point
+from carmtui.model.roof import Roof
+from carmtui.model.roofline import peak_gflops, rooflines_for, roofs_for
+from carmtui.model.standing import Standing, op_share
+
+_WORTHWHILE = 1.2  # smaller gains drown in the noise of a run
+_FAR_BELOW = 0.5  # under this share of the nearest roof, something else holds the point back
+_SHARED_LEVELS = ("L3", "DRAM")
+
+
+@dataclass(frozen=True)
+class _Case:
+    point: Point
+    roofline: Sequence[Roof]
+    roofs: Sequence[Roof]
+    machine: Machine
+    standing: Standing
+    limit: Limit
+
+    @property
+    def level(self) -> str | None:
+        """The memory level that limits it, if one does."""
+        return None if self.limit == self.standing.peak else self.limit.label
+
+    def gain_under(self, other: Sequence[Roof]) -> float:
+        """How far the limit would rise under another roofline, with the data where it is."""
+        level = self.level or (self.standing.level.label if self.standing.level else None)
+        return Standing.of(self.point, other).ceiling(level) / self.standing.ceiling(level)
+
+
+def advise(
+    point: Point, roofline: Sequence[Roof], roofs: Sequence[Roof], machine: Machine, limit: Limit
+) -> tuple[Step, ...]:
+    case = _Case(point, roofline, roofs, machine, Standing.of(point, roofline), limit)
+    # Roofs say nothing of code that stalls far below them, so that comes first. Threads come
+    # last, as they multiply whatever one core does.
+    first = [_pad(case) or _unstall(case)]
+    raising = filter(None, (_vectorise(case), _block(case), _reuse_registers(case), _fuse(case)))
+    ranked = sorted(raising, key=lambda step: -(step.gain or 0))
+    steps = filter(None, (*first, *ranked, _add_threads(case)))
+    return tuple(step for step in steps if step.gain is None or step.gain >= _WORTHWHILE)
+
+
+def _pad(case: _Case) -> Step | None:
+    conflict = case.point.conflict
+    if conflict is None:
+        return None
+    where = f" at {conflict.file.rpartition('/')[2]}:{conflict.line}" if conflict.file else ""
+    stride = f"a stride of {conflict.stride_bytes} bytes" if conflict.stride_bytes else "the access"
+    cause = (
+        f"{stride}{where} causes {display.count(conflict.misses)} {conflict.level} conflict misses"
+    )
+    amount = f" by {conflict.padding_bytes} bytes" if conflict.padding_bytes else ""
+    gain = case.standing.ceiling(conflict.level) / case.standing.gflops
+    return Step(advice=f"pad {conflict.array or 'the array'}{amount}: {cause}", gain=gain)
+
+
+def _unstall(case: _Case) -> Step | None:
+    point, share = case.point, case.standing.gflops / case.limit.gflops
+    if share >= _FAR_BELOW and case.level is not None:
+        return None
+    if (op_share(point, "div") or 0) >= 0.1:
+        advice = "replace divisions and square roots, which are many times slower than multiplies"
+    elif share >= _FAR_BELOW:
+        return None
+    elif _is_busy_otherwise(case):
+        advice = (
+            "cut the work around the arithmetic (calls, indexing, branches): it keeps the core busy"
+        )
+    elif case.level is None:
+        advice = "break dependency chains: unroll with several independent accumulators"
+    else:
+        advice = (
+            "stop waiting on latency: reorder loops for unit stride, "
+            "and unroll sums over several accumulators"
+        )
+    return Step(advice=advice, gain=1 / share)
+
+
+def _is_busy_otherwise(case: _Case) -> bool:
+    """Whether it issues instructions at a good pace, though few of them are arithmetic."""
+    point = case.point
+    clocks = [roof.clock_ghz for roof in case.roofline if roof.clock_ghz]
+    counts = [group.instructions for group in point.flop_groups]
+    if not (clocks and counts and point.instructions and point.time_s) or None in counts:
+        return False
+    cycles = statistics.median(clocks) * 1e9 * point.time_s * (point.threads or 1)
+    arithmetic = sum(filter(None, counts)) / point.instructions
+    return arithmetic < 0.05 or (point.instructions / cycles >= 2 and arithmetic < 0.2)
+
+
+def _vectorise(case: _Case) -> Step | None:
+    widest = rooflines_for(case.point, case.roofs)[-1]
+    isa = next((roof.isa for roof in widest if roof.isa), None)
+    if case.point.isa is None or peak_gflops(widest) <= peak_gflops(case.roofline):
+        return None
+    verb = "vectorise with" if case.point.isa.endswith("scalar") else "widen the vectors to"
+    return Step(advice=f"{verb} {isa}", gain=case.gain_under(widest))
+
+
+def _block(case: _Case) -> Step | None:
+    levels = [limit.label for limit in case.standing.memory]
+    if case.level not in levels[:-1]:
+        return None
+    faster = levels[levels.index(case.level) + 1 :]
+    # Aim at a level of the core's own: a shared one is easily lost to other threads.
+    target = next((level for level in faster if level not in _SHARED_LEVELS), faster[-1])
+    sizes = [cache.size_bytes for cache in case.machine.caches if cache.level == target]
+    size = f" ({display.size(min(filter(None, sizes)))})" if any(sizes) else ""
+    return Step(
+        advice=f"block for {target}{size}: tile or fuse loops so that data is reused from there",
+        gain=case.standing.ceiling(target) / max(case.limit.gflops, case.standing.gflops),
+    )
+
+
+def _reuse_registers(case: _Case) -> Step | None:
+    """Only for data that is close already: otherwise blocking comes first."""
+    standing, ai = case.standing, case.point.ai
+    near = [limit for limit in standing.memory[-2:] if limit.label not in _SHARED_LEVELS]
+    if not (standing.peak and ai) or case.level not in (limit.label for limit in near):
+        return None
+    gain = standing.peak.gflops / case.limit.gflops
+    return Step(
+        advice="reuse values in registers (unroll and jam, fuse loops), to raise the intensity "
+        f"from {display.number(ai)} to {display.number(ai * gain)} FLOP/byte",
+        gain=gain,
+    )
+
+
+def _fuse(case: _Case) -> Step | None:
+    pairs = min(op_share(case.point, "add") or 0, op_share(case.point, "mul") or 0)
+    fused = [roof.rate for roof in case.roofline if roof.op == "fma"]
+    if not fused or case.level is not None:
+        return None
+    ceiling = min(max(fused), case.standing.memory[-1].gflops)
+    gain = min(1 / (1 - pairs), ceiling / case.limit.gflops)
+    return Step(advice="use FMA: compile with -march=native -ffp-contract=fast", gain=gain)
+
+
+def _add_threads(case: _Case) -> Step | None:
+    threads, cores = case.point.threads, case.machine.cores
+    if (
+        not threads
+        or not cores
+        or threads >= cores
+        or case.point.ranks
+        or case.point.rank is not None
+    ):
+        return None
+    all_cores = roofs_for(replace(case.point, threads=cores), case.roofs)
+    gain: float | None = cores / threads
+    if {(roof.kind, roof.threads) for roof in all_cores} == {("compute", cores), ("memory", cores)}:
+        gain = case.gain_under(all_cores)
+    elif case.level in _SHARED_LEVELS:
+        gain = None  # shared bandwidth does not grow with the cores, and was not measured
+    return Step(advice=f"add threads: it uses {threads} of {cores} cores", gain=gain)
