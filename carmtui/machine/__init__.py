@@ -1,0 +1,1 @@
+"""What the machine is, and where threads should run on it."""
