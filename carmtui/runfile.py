@@ -1,7 +1,7 @@
 """Runs as Parquet: a row for each roof and point, and the rest in the footer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -35,6 +35,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     kind: RunKind
     name: str
     machine: str
+    hardware_id: str | None = None
     backend: str | None
     complete: bool
     noisy: bool
@@ -44,9 +45,20 @@ class Entry(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, run: Run) -> "Entry":
-        fields = {name: getattr(run, name) for name in cls.__struct_fields__}
-        counts = {part: len(getattr(run, part)) for part in _PARTS}
-        return cls(**fields | counts | {"machine": run.machine.name})
+        return cls(
+            id=run.id,
+            created=run.created,
+            kind=run.kind,
+            name=run.name,
+            machine=run.machine.name,
+            hardware_id=run.machine.hardware_id,
+            backend=run.backend,
+            complete=run.complete,
+            noisy=run.noisy,
+            roofs=len(run.roofs),
+            curve=len(run.curve),
+            points=len(run.points),
+        )
 
 
 def write_runs(runs: Sequence[Run], stream: BinaryIO) -> None:
@@ -108,13 +120,12 @@ def read_runs(path: Path, with_points: bool = True) -> list[Run]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             headers = msgspec.json.decode(file.metadata.metadata[b"carmtui.runs"], type=list[Run])
-            first_group = 0
+            sizes = ((n, file.metadata.row_group(n).num_rows) for n in range(file.num_row_groups))
             for entry, header in zip(entries, headers, strict=True):
                 parts = {}
                 for part in _PARTS:
                     size = getattr(entry, part)
-                    groups = range(first_group, first_group - size // -_ROWS_PER_GROUP)
-                    first_group = groups.stop
+                    groups = _take_groups(sizes, size)
                     if with_points or part != "points":
                         tables = (file.read_row_group(n, use_threads=False) for n in groups)
                         parts[part] = columns.to_records(part, tables)
@@ -124,3 +135,12 @@ def read_runs(path: Path, with_points: bool = True) -> list[Run]:
     except (OSError, LookupError, ValueError, pa.ArrowException, msgspec.DecodeError) as error:
         raise DamagedFileError(path, str(error).partition("\n")[0]) from error
     return runs
+
+
+def _take_groups(sizes: Iterator[tuple[int, int]], rows: int) -> list[int]:
+    """The next row groups that hold this many rows. A group never spans two parts."""
+    groups = []
+    while rows > 0 and (group := next(sizes, None)):
+        groups.append(group[0])
+        rows -= group[1]
+    return groups

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from carmtui.model import display
+from carmtui.model.comparison import Version
 from carmtui.model.display import UNKNOWN, number, percent
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
@@ -80,6 +81,10 @@ def used_columns(
     return [c for c in columns if any(c.value(record) is not None for record in records)]
 
 
+def _times(factor: float) -> str:
+    return f"{number(factor)}x"
+
+
 def _flags(**flags: bool) -> str | None:
     return ", ".join(name for name, is_set in flags.items() if is_set) or None
 
@@ -116,11 +121,13 @@ POINT_COLUMNS: list[Column[Point]] = [
     Column("Scope", lambda point: point.scope),
     Column("Name", lambda point: point.name),
     Column("Rank", lambda point: point.rank, numeric=True),
+    Column("Node", lambda point: point.node),
     Column("FLOPs", lambda point: point.flops, display.count, True),
     Column("Bytes", lambda point: point.bytes, display.count, True),
     Column("Time", lambda point: point.time_s, display.duration, True),
     Column("AI", lambda point: point.ai, number, True),
     Column("GFLOP/s", lambda point: point.gflops, number, True),
+    Column("Imbalance", lambda point: point.time_imbalance, _times, True),
     Column("Est", lambda point: "~" if point.estimated else None, numeric=True),
     Column("Verdict", _bound),
 ]
@@ -153,3 +160,33 @@ TRAFFIC_COLUMNS: list[Column[tuple[Point, str, LevelTraffic]]] = [
     Column("Written", lambda row: row[2].write_backs, display.count, True),
     Column("Bytes", lambda row: row[2].bytes, display.count, True),
 ]
+
+
+VERSION_COLUMNS: list[Column[Version]] = [
+    Column("Version", lambda version: version.run_name),
+    Column("Time", lambda version: version.point.time_s, display.duration, True),
+    Column("AI", lambda version: version.point.ai, number, True),
+    Column("GFLOP/s", lambda version: version.point.gflops, number, True),
+    Column("Speed-up", lambda version: version.speedup, _times, True),
+    Column("Step", lambda version: version.step_speedup, _times, True),
+    Column("What changed", lambda version: ", ".join(version.changes) or None),
+]
+
+
+def roof_comparison(names: Sequence[str], matches: Sequence[Sequence[Roof | None]]) -> Table:
+    """A row for each roof and a column for each run, with ratios to the first that has it."""
+    firsts = [next(filter(None, roofs)) for roofs in matches]
+    identity = ("ISA", "Type", "Thr", "Cores", "Roof", "Mix")
+    keys = Table.of([c for c in roof_columns(()) if c.title in identity], firsts)
+
+    def cell(roof: Roof | None, first: Roof) -> str:
+        if roof is None:
+            return UNKNOWN
+        ratio = "" if roof is first else f" ({_times(roof.rate / first.rate)})"
+        return number(roof.rate) + ratio
+
+    rows = [
+        [*key, "GFLOP/s" if first.kind == "compute" else "GB/s", *(cell(r, first) for r in roofs)]
+        for key, first, roofs in zip(keys.rows, firsts, matches, strict=True)
+    ]
+    return Table([*keys.titles, "Unit", *names], rows, [*keys.numeric, False, *[True] * len(names)])

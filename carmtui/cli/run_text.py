@@ -76,4 +76,8 @@ def _print_traffic(points: Sequence[Point]) -> None:
 
 
 def _print_plots(run: Run) -> None:
-    pass
+    from rich.console import Console
+
+    from carmtui.plot.console import print_plots
+
+    print_plots(run, Console())

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from carmtui.model.display import number, percent
 from carmtui.model.point import Point
+from carmtui.model.roof import Roof
+from carmtui.model.roofline import setting_of
 from carmtui.model.run import Run
 from carmtui.model.standing import op_share
 
@@ -38,6 +40,16 @@ def compare(runs: Sequence[Run]) -> list[list[Version]]:
         for found in pieces.values()
         if len(found) > 1
     ]
+
+
+def match_roofs(runs: Sequence[Run]) -> list[list[Roof | None]]:
+    """For each roof that two or more runs have, each run's own."""
+    matches: dict[object, list[Roof | None]] = {}
+    for index, run in enumerate(runs):
+        for roof in run.roofs:
+            key = (setting_of(roof), roof.kind, roof.label, roof.mix, roof.emulated)
+            matches.setdefault(key, [None] * len(runs))[index] = roof
+    return [roofs for roofs in matches.values() if len(roofs) - roofs.count(None) > 1]
 
 
 def _versions(found: Sequence[tuple[Run, Point]]) -> list[Version]:
