@@ -1,0 +1,36 @@
+"""Plots for standard output."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+
+from carmtui.model.run import Run
+from carmtui.plot import terminal
+from carmtui.plot.catalogue import every_figure
+from carmtui.plot.charset import is_utf8, to_ascii
+from carmtui.plot.figure import Figure
+from carmtui.plot.view import View
+
+_WIDEST, _LOWEST = 160, 14
+
+
+def print_plots(run: Run) -> None:
+    """Every plot that suits the run; perhaps none."""
+    print_figures(every_figure([run], View()))
+
+
+def print_path(runs: Sequence[Run]) -> None:
+    """The versions of a program, numbered in order."""
+    print_figures(every_figure(runs, View(path=True))[:1])
+
+
+def print_figures(figures: Sequence[Figure]) -> None:
+    console = Console()
+    width = min(console.width, _WIDEST)
+    height = max(_LOWEST, min(console.height - 2, width * 3 // 10))
+    unicode = is_utf8() and console.encoding.startswith("utf")
+    for index, figure in enumerate(figures):
+        rows = terminal.draw(figure, width, max(_LOWEST, height * 2 // 3) if index else height)
+        text = [run for row in ([], *rows) for run in (*row, Segment.line())]
+        console.print(Segments(text if unicode else to_ascii(text)), end="")
