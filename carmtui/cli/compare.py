@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from carmtui import tables
 from carmtui.cli.common import (
@@ -20,7 +19,7 @@ from carmtui.cli.results import RUN_HELP
 from carmtui.errors import InputError
 from carmtui.model import comparison
 from carmtui.plot.catalogue import figures
-from carmtui.plot.console import print_path
+from carmtui.plot.console import print_figures
 from carmtui.plot.view import View
 from carmtui.store import Store
 
@@ -54,10 +53,13 @@ def compare(
         raise InputError(
             f"These runs have no such {what} in common.", "Overlay them with: carmtui plot"
         )
+    drawn = (
+        figures(comparison.path(runs, pieces), View(path=True)) if pieces else figures(runs, View())
+    )
     if output:
         from carmtui.plot import paper
 
-        paper.save(figures(runs, View(path=are_programs)), output, force)
+        paper.save(drawn, output, force)
         warn(f"Wrote {output}.")
     if as_json:
         print_json({"runs": [run.id for run in runs], "points": pieces, "roofs": roofs})
@@ -72,4 +74,4 @@ def compare(
     if roofs:
         print_table(tables.roof_comparison([run.name for run in runs], roofs))
     if not output:
-        print_path(runs, Console())
+        print_figures(drawn)

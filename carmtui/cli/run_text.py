@@ -11,6 +11,7 @@ from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import by_setting
 from carmtui.model.run import Run
+from carmtui.plot.console import print_plots
 from carmtui.tables import Table
 
 _POINTS_LISTED = 30
@@ -28,7 +29,7 @@ def print_run(run: Run, top: int | None = None) -> None:
     _print_roofs(run.curve)
     if run.points:
         _print_points(run, top or _POINTS_LISTED)
-    _print_plots(run)
+    print_plots(run)
     stopped = [] if run.complete else ["This run was stopped early, and holds what was finished."]
     for note in (*stopped, *run.notes):
         print_wrapped(f"Note: {note}")
@@ -73,11 +74,3 @@ def _print_traffic(points: Sequence[Point]) -> None:
     if rows:
         print()
         print_table(Table.of(tables.TRAFFIC_COLUMNS, rows))
-
-
-def _print_plots(run: Run) -> None:
-    from rich.console import Console
-
-    from carmtui.plot.console import print_plots
-
-    print_plots(run, Console())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from carmtui.model.display import number, percent
 from carmtui.model.point import Point
@@ -40,6 +41,14 @@ def compare(runs: Sequence[Run]) -> list[list[Version]]:
         for found in pieces.values()
         if len(found) > 1
     ]
+
+
+def path(runs: Sequence[Run], pieces: Sequence[Sequence[Version]]) -> list[Run]:
+    """The runs, each with only the piece to draw: a marked region, else the first that plots."""
+    plotted = [p for p in pieces if not any(version.point.why_not_plotted for version in p)]
+    piece = min(plotted or pieces, key=lambda versions: versions[0].point.scope != "region")
+    by_id = {run.id: run for run in runs}
+    return [replace(by_id[version.run_id], points=(version.point,)) for version in piece]
 
 
 def match_roofs(runs: Sequence[Run]) -> list[list[Roof | None]]:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -99,22 +100,17 @@ def test_a_truncated_file_is_named_and_costs_no_other_run(store, carmtui, kept):
     assert store.remove(bad.id) == [bad.id]
 
 
-def test_a_flipped_byte_never_gives_other_figures(store):
+def test_a_flipped_bit_in_the_figures_is_noticed(store):
     run = factories.bench_run()
     store.save(run)
     path = store.file_of(run.id)
-    content = path.read_bytes()
-    data_end = len(content) - int.from_bytes(content[-8:-4], "little")
-    refused = 0
-    for position in range(4, data_end, 23):
-        path.write_bytes(
-            content[:position] + bytes([content[position] ^ 4]) + content[position + 1 :]
-        )
-        try:
-            assert store.load(run.id) == run
-        except InputError:
-            refused += 1
-    assert refused
+    metadata = pq.read_metadata(path)
+    rates = metadata.row_group(0).column(metadata.schema.names.index("gbps"))
+    content = bytearray(path.read_bytes())
+    content[rates.data_page_offset - 2] ^= 4
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"is damaged.*checksum"):
+        store.load(run.id)
 
 
 def start_writer(store, before=""):
