@@ -1,0 +1,1 @@
+"""Work that runs elsewhere: detached jobs, Slurm jobs and the ranks of an MPI program."""
