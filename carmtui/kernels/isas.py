@@ -1,6 +1,7 @@
 """Every ISA that has kernels, and the module that writes them."""
 
 import importlib
+from types import ModuleType
 
 from carmtui.kernels.dialect import Dialect
 from carmtui.kernels.spec import Target
@@ -17,6 +18,15 @@ SCALABLE_ISAS = ("sve", *RVV_ISAS)
 
 
 def dialect_for(target: Target) -> Dialect:
-    module = importlib.import_module(f"carmtui.kernels.{ARCH_OF_ISA[target.isa]}")
-    dialect: Dialect = module.dialect(target)
+    dialect: Dialect = _module(target.isa).dialect(target)
     return dialect
+
+
+def vector_length_probe(isa: str) -> list[str]:
+    """The code of a function that returns the bytes in one register of a scalable ISA."""
+    code: list[str] = _module(isa).vector_length_probe(isa)
+    return code
+
+
+def _module(isa: str) -> ModuleType:
+    return importlib.import_module(f"carmtui.kernels.{ARCH_OF_ISA[isa]}")

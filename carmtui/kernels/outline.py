@@ -10,6 +10,7 @@ The images set the operands without any ISA's own constants, and show tests what
 """
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from carmtui.kernels.body import OPERAND, Compute, Instruction, Load, Store, loop_body
@@ -20,6 +21,8 @@ from carmtui.kernels.spec import Spec
 # The kernel's arguments, as in harness.c: the streams come first. The same numbers name the
 # general registers that hold the streams and the two counters.
 _STEPS, _PASSES, _IMAGE_IN, _IMAGE_OUT = range(MAX_STREAMS, MAX_STREAMS + 4)
+
+NO_EXECUTABLE_STACK = '.section .note.GNU-stack, "", %progbits'
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def generate(spec: Spec) -> Kernel:
     counts = f"a step: {flops} operations, {load_bytes} bytes loaded, {store_bytes} bytes stored"
     return Kernel(
         spec=spec,
-        assembly=_function(spec.name, counts, _loops(spec, dialect, body, advances)),
+        assembly=function(spec.name, counts, _loops(spec, dialect, body, advances)),
         body=tuple(body),
         registers=dialect.registers,
         vector_bytes=dialect.vector_bytes,
@@ -64,6 +67,14 @@ def generate(spec: Spec) -> Kernel:
         store_bytes=store_bytes,
         stream_bytes=tuple(advance * dialect.vector_bytes for advance in advances),
     )
+
+
+def sources(kernels: Iterable[Kernel]) -> dict[str, str]:
+    """A file for each ISA and precision, as one's directives must not reach the next."""
+    files: dict[str, list[str]] = {}
+    for kernel in kernels:
+        files.setdefault(f"{Spec(kernel.spec.target).name}.s", []).append(kernel.assembly)
+    return {name: "\n".join(parts) for name, parts in files.items()}
 
 
 def _loops(spec: Spec, dialect: Dialect, body: list[Instruction], advances: list[int]) -> list[str]:
@@ -93,10 +104,11 @@ def _loops(spec: Spec, dialect: Dialect, body: list[Instruction], advances: list
     return [*lines, *dialect.leave()]
 
 
-def _function(name: str, comment: str, code: list[str]) -> str:
+def function(name: str, comment: str, code: list[str]) -> str:
+    """An assembly file, or part of one, that defines a global function."""
     lines = [
         f"/* {comment} */",
-        '.section .note.GNU-stack, "", %progbits',
+        NO_EXECUTABLE_STACK,
         ".text",
         f".globl {name}",
         f".type {name}, %function",
