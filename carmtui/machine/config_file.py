@@ -46,10 +46,10 @@ def save_config(config: MachineConfig, path: Path, force: bool = False) -> None:
 
 
 def config_text(config: MachineConfig) -> str:
-    totals = {"l3_cache": cache.size_bytes >> 10 for cache in config.caches if cache.size_is_total}
+    total_kib = sum(cache.size_bytes >> 10 for cache in config.caches if cache.size_is_total)
     head = {key: value for key, value in vars(config).items() if key != "caches"}
     tables = [_cache_table(cache) for cache in config.caches if not cache.size_is_total]
-    return "\n".join([_assignments(head | totals), *tables])
+    return "\n".join([_assignments(head | {"l3_cache": total_kib}), *tables])
 
 
 def _cache_table(cache: CacheConfig) -> str:

@@ -27,7 +27,7 @@ VENUS = MachineConfig(
         b"name=venus\nl1_cache=32\nl2_cache=1024\nl3_cache=25344",
         b"\xef\xbb\xbfname=venus\r\nl1_cache=32\r\n\r\nl2_cache=1024\r\nl3_cache=25344\r\n",
         b"name=venus\rl1_cache=32\rl2_cache=1024\rl3_cache=25344\r",
-        b"# ours\n Name = venus # node\n\tL3_CACHE = 25344#all\nL1 cache= 32 KB\n; x\nl2-cache =1MiB",
+        b"# ours\n Name = venus # n\n\tL3_CACHE = 25344#all\nL1 cache= 32 KB\n; x\nl2-cache =1MiB",
         b'name = "venus"\nl1_cache = "32"\nl2_cache = 1024.0\nl3_cache = 24.75 MiB',
     ],
 )

@@ -28,7 +28,7 @@ def test_a_job_limits_its_steps_and_page_cache_is_free(tmp_path):
 def test_version_1_in_a_container(tmp_path):
     container = {
         "proc/self/cgroup": "5:cpu,cpuacct:/other\n4:memory:/docker/abc\n0::/",
-        "proc/self/mountinfo": "40 36 0:36 /docker/abc /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory",
+        "proc/self/mountinfo": "4 3 0:3 /docker/abc /sys/fs/cgroup/memory rw - cgroup none memory",
         "sys/fs/cgroup/memory/memory.limit_in_bytes": "4096",
         "sys/fs/cgroup/memory/memory.usage_in_bytes": "1000",
     }
