@@ -10,7 +10,8 @@ from carmtui.model.display import UNKNOWN, number, percent
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import ridge
-from carmtui.model.traffic import LevelTraffic
+from carmtui.model.run import Run
+from carmtui.model.traffic import LevelTraffic, intensities
 from carmtui.runfile import Entry
 
 Record = TypeVar("Record")
@@ -117,6 +118,10 @@ def _bound(point: Point) -> str | None:
     return point.diagnosis.bound if point.diagnosis else point.why_not_plotted
 
 
+def _dram_intensity(point: Point) -> float | None:
+    return next((intensity.ai for intensity in intensities(point, "classical")), None)
+
+
 POINT_COLUMNS: list[Column[Point]] = [
     Column("Scope", lambda point: point.scope),
     Column("Name", lambda point: point.name),
@@ -126,11 +131,28 @@ POINT_COLUMNS: list[Column[Point]] = [
     Column("Bytes", lambda point: point.bytes, display.count, True),
     Column("Time", lambda point: point.time_s, display.duration, True),
     Column("AI", lambda point: point.ai, number, True),
+    Column("DRAM AI", _dram_intensity, number, True),
     Column("GFLOP/s", lambda point: point.gflops, number, True),
     Column("Imbalance", lambda point: point.time_imbalance, _times, True),
     Column("Est", lambda point: "~" if point.estimated else None, numeric=True),
     Column("Verdict", _bound),
 ]
+
+
+def matching_points(points: Iterable[Point], text: str) -> list[Point]:
+    """Those with the text in their name, scope, file or verdict, in any letter case."""
+    wanted = text.casefold()
+    return [
+        point
+        for point in points
+        if wanted
+        in f"{point.name}\n{point.scope}\n{point.file or ''}\n{point.verdict or ''}".casefold()
+    ]
+
+
+def run_notes(run: Run) -> list[str]:
+    stopped = [] if run.complete else ["This run was stopped early, and holds what was finished."]
+    return [*stopped, *run.notes]
 
 
 def _contents(entry: Entry) -> str:
@@ -149,16 +171,15 @@ RUN_COLUMNS: list[Column[Entry]] = [
 ]
 
 
-TRAFFIC_COLUMNS: list[Column[tuple[Point, str, LevelTraffic]]] = [
-    Column("Name", lambda row: row[0].name),
-    Column("Level", lambda row: row[1]),
-    Column("Accesses", lambda row: row[2].accesses, display.count, True),
-    Column("Misses", lambda row: row[2].misses, display.count, True),
-    Column("Compulsory", lambda row: row[2].compulsory_misses, display.count, True),
-    Column("Capacity", lambda row: row[2].capacity_misses, display.count, True),
-    Column("Conflict", lambda row: row[2].conflict_misses, display.count, True),
-    Column("Written", lambda row: row[2].write_backs, display.count, True),
-    Column("Bytes", lambda row: row[2].bytes, display.count, True),
+TRAFFIC_COLUMNS: list[Column[tuple[str, LevelTraffic]]] = [
+    Column("Level", lambda row: row[0]),
+    Column("Accesses", lambda row: row[1].accesses, display.count, True),
+    Column("Misses", lambda row: row[1].misses, display.count, True),
+    Column("Compulsory", lambda row: row[1].compulsory_misses, display.count, True),
+    Column("Capacity", lambda row: row[1].capacity_misses, display.count, True),
+    Column("Conflict", lambda row: row[1].conflict_misses, display.count, True),
+    Column("Write-backs", lambda row: row[1].write_backs, display.count, True),
+    Column("Bytes", lambda row: row[1].bytes, display.count, True),
 ]
 
 

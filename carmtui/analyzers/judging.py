@@ -164,6 +164,7 @@ def _over_nodes(rooflines: Rooflines, nodes: int) -> list[Roof]:
             threads=(roof.threads or 1) * nodes,
             gflops=roof.gflops and roof.gflops * nodes,
             gbps=roof.gbps and roof.gbps * nodes,
+            traffic_gbps=roof.traffic_gbps and roof.traffic_gbps * nodes,
             samples=(),
             custom=True,
         )

@@ -12,7 +12,7 @@ from carmtui.events import Notice, Report, RunStored
 from carmtui.model.run import Run
 from carmtui.runfile import Entry
 from carmtui.store import Store
-from carmtui.tables import POINT_COLUMNS, RUN_COLUMNS, Table
+from carmtui.tables import POINT_COLUMNS, RUN_COLUMNS, Table, matching_points
 
 RUN_HELP = "A run's id, the start of it, or its name."
 SortKey = Literal["name", "flops", "bytes", "time", "ai", "gflops"]
@@ -78,12 +78,7 @@ def show(
         raise InputError(f"Run {shown.id} has no points to sort or filter.")
     points = [point for point in shown.points if rank is None or point.rank == rank]
     if filter_text:
-        points = [
-            point
-            for point in points
-            if filter_text.casefold()
-            in f"{point.name}\n{point.scope}\n{point.file or ''}\n{point.verdict or ''}".casefold()
-        ]
+        points = matching_points(points, filter_text)
     if shown.points and not points:
         raise InputError(f"No point of run {shown.id} matches.")
     if sort:

@@ -30,8 +30,7 @@ def print_run(run: Run, top: int | None = None) -> None:
     if run.points:
         _print_points(run, top or _POINTS_LISTED)
     print_plots(run)
-    stopped = [] if run.complete else ["This run was stopped early, and holds what was finished."]
-    for note in (*stopped, *run.notes):
+    for note in tables.run_notes(run):
         print_wrapped(f"Note: {note}")
 
 
@@ -70,7 +69,12 @@ def _source(point: Point) -> str:
 
 
 def _print_traffic(points: Sequence[Point]) -> None:
-    rows = [(point, *level) for point in points for level in (point.cache or {}).items()]
-    if rows:
+    for point in [point for point in points if point.cache][:_VERDICTS_SPELLED_OUT]:
         print()
-        print_table(Table.of(tables.TRAFFIC_COLUMNS, rows))
+        caches = f"the caches of {point.cache_machine}" if point.cache_machine else "the caches"
+        print_heading(f"{point.scope} {point.name}{_source(point)}, in {caches}")
+        print_table(Table.of(tables.TRAFFIC_COLUMNS, list((point.cache or {}).items())))
+        print_wrapped(
+            f"{display.count(point.bytes)} bytes at the core; {display.count(point.dram_bytes)} "
+            "at DRAM, write-allocate included"
+        )

@@ -56,14 +56,10 @@ def _pad(case: _Case) -> Step | None:
     conflict = case.point.conflict
     if conflict is None:
         return None
-    where = f" at {conflict.file.rpartition('/')[2]}:{conflict.line}" if conflict.file else ""
-    stride = f"a stride of {conflict.stride_bytes} bytes" if conflict.stride_bytes else "the access"
-    cause = (
-        f"{stride}{where} causes {display.count(conflict.misses)} {conflict.level} conflict misses"
-    )
-    amount = f" by {conflict.padding_bytes} bytes" if conflict.padding_bytes else ""
+    if case.point.cache_machine is not None:
+        return Step(advice=f"on {case.point.cache_machine}, {conflict.advice}", gain=None)
     gain = case.standing.ceiling(conflict.level) / case.standing.gflops
-    return Step(advice=f"pad {conflict.array or 'the array'}{amount}: {cause}", gain=gain)
+    return Step(advice=conflict.advice, gain=gain)
 
 
 def _unstall(case: _Case) -> Step | None:

@@ -10,8 +10,11 @@ from carmtui.model.display import number, percent
 from carmtui.model.machine import Machine
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
-from carmtui.model.roofline import holds, roofs_for
+from carmtui.model.roofline import holds, roofs_for, setting_of
 from carmtui.model.standing import Standing
+from carmtui.model.traffic import traffic_limits
+
+_MODEL_ERROR = 1.25
 
 
 def judge(point: Point, roofs: Sequence[Roof], machine: Machine) -> Point:
@@ -25,19 +28,31 @@ def judge(point: Point, roofs: Sequence[Roof], machine: Machine) -> Point:
     if not holds(roofline, point):
         diagnosis = Diagnosis(bound="implausible", above=None, below=standing.above, share=None)
         return replace(point, diagnosis=diagnosis, verdict=_implausible(point, standing.above))
-    above = _traffic_limit(point, roofline, standing) or standing.above
+    above = _traffic_limit(point, roofline, roofs, standing) or standing.above
     diagnosis = Diagnosis(
         bound=_bound(standing, above),
         above=above,
-        below=standing.below if above is standing.above else None,
+        below=standing.below if above == standing.above else None,
         share=standing.gflops / above.gflops,
         steps=advise(point, roofline, roofs, machine, above),
     )
     return replace(point, diagnosis=diagnosis, verdict=_sentence(point, diagnosis, roofline))
 
 
-def _traffic_limit(point: Point, roofline: Sequence[Roof], standing: Standing) -> Limit | None:
-    return None
+def _traffic_limit(
+    point: Point, roofline: Sequence[Roof], roofs: Sequence[Roof], standing: Standing
+) -> Limit | None:
+    """With simulated traffic, the limit is the level that needs the most time to move its bytes."""
+    # Traffic beyond L1 has a mix of its own, so each level may use its best roof of any mix.
+    settings = {setting_of(roof) for roof in roofline}
+    outer = [roof for roof in roofs if setting_of(roof) in settings and roof.level != "L1"]
+    allowed = traffic_limits(point, [*roofline, *outer])
+    limits = [Limit(label=level, gflops=gflops) for level, gflops in allowed.items()]
+    # A level that the point clearly outruns was modelled too simply to be its limit.
+    limits = [limit for limit in limits if limit.gflops * _MODEL_ERROR >= standing.gflops]
+    if not limits or standing.peak is None:
+        return None
+    return min((*limits, standing.peak), key=lambda limit: limit.gflops)
 
 
 def _bound(standing: Standing, above: Limit) -> Bound:
@@ -57,6 +72,8 @@ def _sentence(point: Point, diagnosis: Diagnosis, roofline: Sequence[Roof]) -> s
         f"{diagnosis.bound}: {number(point.gflops)} GFLOP/s is {percent(diagnosis.share)} of the "
         f"{number(above.gflops)} attainable under the {isa}{above.label} roof"
     )
+    if point.cache and point.cache_machine is None and diagnosis.bound != "compute-bound":
+        text += ", by its simulated traffic"
     if below:
         text += f", and above the {below.label} roof ({number(below.gflops)})"
     if not diagnosis.steps:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from carmtui.model.point import FlopGroup
 from carmtui.model.roofline import TOLERANCE, roofs_for
-from carmtui.model.traffic import Conflict
+from carmtui.model.traffic import Conflict, LevelTraffic
 from carmtui.model.verdict import judge
 from tests import factories
 from tests.factories import point
@@ -81,7 +81,7 @@ def test_far_below_every_roof_the_stall_comes_first():
     assert first_words(diagnose(isa="scalar", gflops=0.3))[0] == "stop waiting on"
 
 
-def test_conflicts_name_the_array_line_stride_and_padding():
+def test_padding_comes_first_where_conflicts_matter():
     conflict = Conflict(
         level="L1",
         misses=1000,
@@ -90,9 +90,19 @@ def test_conflicts_name_the_array_line_stride_and_padding():
         array="grid",
         stride_bytes=4096,
         padding_bytes=64,
+        advice="pad grid by 64 bytes",
     )
-    advice = diagnose(gflops=1.0, conflict=conflict).steps[0].advice
-    assert advice.startswith("pad grid by 64 bytes: a stride of 4096 bytes at a.c:7")
+    assert diagnose(gflops=1.0, conflict=conflict).steps[0].advice == conflict.advice
+
+
+def test_simulated_traffic_names_the_limiting_level():
+    def level(size):
+        return LevelTraffic(**dict.fromkeys(LevelTraffic.__struct_fields__, 0) | {"bytes": size})
+
+    cache = {"L1": level(36 * 10**9), "L2": level(288 * 10**9), "L3": level(10**6)}
+    assert diagnose().above.label == "DRAM"
+    assert diagnose(cache=cache, dram_bytes=10**6).above.label == "L2"
+    assert diagnose(cache=cache, dram_bytes=10**6, cache_machine="a64fx").above.label == "DRAM"
 
 
 def test_measured_all_core_roofs_give_the_gain_of_threads():
