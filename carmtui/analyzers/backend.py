@@ -1,21 +1,23 @@
 """The interface of a back end."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from carmtui.analyzers.blocks import BlockCounts
-from carmtui.analyzers.launch import Launch
+from carmtui.analyzers.launch import Launcher as Launcher
 from carmtui.events import Report
 from carmtui.model.point import Point
+
+if TYPE_CHECKING:
+    from carmtui.analyzers.blocks import BlockCounts
+    from carmtui.analyzers.cachesim.simulation import Simulation
 
 
 @dataclass(frozen=True)
 class Settings:
     compiler: str
     tool_home: Path | None = None  # where the back end's own tool is installed
+    simulation: "Simulation | None" = None  # only for back ends that hand over `BlockCounts`
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,13 @@ class Totals:
     notes: tuple[str, ...] = ()
 
 
-# Each call prepares one more run of the program, with the same standard input.
-Launcher = Callable[[], AbstractContextManager[Launch]]
-
-
 class Backend(Protocol):
     """A module with these two functions is a back end."""
 
     def check(self, settings: Settings) -> None:
         """Raise `MeasurementError`, with the cause and the remedy, unless it works here."""
 
-    def count(self, launcher: Launcher, settings: Settings, report: Report) -> BlockCounts | Totals:
+    def count(
+        self, launcher: Launcher, settings: Settings, report: Report
+    ) -> "BlockCounts | Totals":
         """Run the program and count. Raise `MeasurementError` unless it exits with 0."""

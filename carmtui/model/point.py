@@ -18,6 +18,7 @@ class FlopGroup(Struct, frozen=True, kw_only=True):
     isa: str | None  # the vector width, named as the roofs name it
     op: str | None  # "add", "mul", "fma", "div" or "other"
     flops: int
+    instructions: int | None = None
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -61,6 +62,7 @@ class Point(Struct, frozen=True, kw_only=True):
     cache: dict[str, LevelTraffic] | None = None
     dram_bytes: int | None = None
     conflict: Conflict | None = None
+    cache_machine: str | None = None  # whose caches were simulated, if not this machine's
 
     def __post_init__(self) -> None:
         if self.flops is not None and self.ai is None and self.bytes:

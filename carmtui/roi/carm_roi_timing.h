@@ -3,7 +3,7 @@
  * The process that starts that run holds a table of timers in memory, under a fixed descriptor.
  * The first marker looks for it among the program's ancestors, so the program needs no variable,
  * file or descriptor of ours. Each thread has a timer of its own for each region: no cache line is
- * shared. carmtui/analyzers/region_times.py reads the table, and has the same layout.
+ * shared. carmtui/analyzers/native/region_times.py reads the table, and has the same layout.
  */
 #pragma GCC system_header
 

@@ -1,0 +1,77 @@
+"""The two runs of a program laid side by side, ready to be cut into points."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from carmtui.analyzers import sampled
+from carmtui.analyzers.blocks import BlockCounts, Tally
+from carmtui.analyzers.listing import Listing, Rows
+from carmtui.analyzers.native.records import Timing
+from carmtui.analyzers.sampled import Spot
+from carmtui.analyzers.spinning import find_spinning
+from carmtui.analyzers.work import Accounts
+from carmtui.model.point import Point
+
+
+class Part(NamedTuple):
+    """A point, and what it is made of: these instructions, as they ran in these tallies."""
+
+    point: Point
+    rows: Rows
+    tallies: Sequence[Tally]
+
+
+class Execution:
+    def __init__(self, counted: BlockCounts, timing: Timing | None) -> None:
+        self.timing = timing
+        self.tallies = counted.tallies
+        self.listing = Listing(counted.arch, counted.blocks)
+        self.accounts = Accounts(self.listing, len(counted.blocks))
+        self.counts = self.accounts.counts(self.tallies)
+        self.flops = self.accounts.flops_by_row(self.counts)
+        self.is_spinning = find_spinning(self.listing, self.counts.executions)
+        self.is_work = ~self.is_spinning & ~self.listing.is_marker
+        self.all_rows = np.arange(len(self.flops))
+        self.spots = sampled.spots_by_function(timing, self.listing) if timing else {}
+
+    def part(
+        self,
+        named: Point,
+        rows: Rows,
+        spots: Collection[Spot],
+        tallies: Sequence[Tally] | None = None,
+    ) -> Part:
+        """Fill in a point's counts. `spots` show how many of its threads ran at once."""
+        counts = self.counts if tallies is None else self.accounts.counts(tallies)
+        tallies = self.tallies if tallies is None else tallies
+        rows = rows[(counts.executions[rows] != 0) | (counts.elements[rows] != 0)]
+        working = rows[self.is_work[rows]]
+        sums = self.accounts.sums(counts, working)
+        computing = working[self.flops[working] > 0]
+        loads = self.accounts.load_by_thread(tallies, computing if len(computing) else working)
+        limits = (sampled.simultaneous_threads(spots), self.timing and self.timing.cpus)
+        point = replace(
+            named,
+            flops=sums.flops,
+            bytes=sums.bytes,
+            load_bytes=sums.load_bytes,
+            store_bytes=sums.store_bytes,
+            instructions=sums.instructions,
+            spin_bytes=self.accounts.sums(counts, rows[self.is_spinning[rows]]).bytes,
+            flop_groups=sums.flop_groups,
+            isa=_commonest((group.isa, group.flops) for group in sums.flop_groups),
+            precision=_commonest((group.precision, group.flops) for group in sums.flop_groups),
+            threads=min([sampled.workers(loads), *filter(None, limits)]),
+        )
+        return Part(point, working, tallies)
+
+
+def _commonest(weighted: Iterable[tuple[str | None, int]]) -> str | None:
+    totals: Counter[str | None] = Counter()
+    for value, weight in weighted:
+        totals[value] += weight
+    return totals.most_common(1)[0][0] if totals else None

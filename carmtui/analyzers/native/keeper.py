@@ -1,0 +1,136 @@
+"""The program's parent: starts it, samples it, waits for all of it, and ends it when we die."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from carmtui.analyzers.native import region_times, system
+from carmtui.analyzers.native.clock_sampler import ClockSampler
+from carmtui.analyzers.native.profile import Profile
+from carmtui.analyzers.native.records import Outcome, Request, Timing
+from carmtui.analyzers.native.stop_sampler import ALL_THREADS, StopSampler, release
+
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+_GRACE_S = 2.0  # for a launcher to end its ranks on other nodes
+_IDLE_POLL_S = 0.5
+_AWAITED = {signal.SIGCHLD, signal.SIGTERM}
+
+Sampler = ClockSampler | StopSampler
+
+
+def main(channel: int) -> None:
+    """Read a `Request` from the socket, and answer with an `Outcome` or an `OSError`."""
+    os.set_inheritable(channel, False)
+    # The terminal's signals are for the program and for the process that waits for us.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with os.fdopen(channel, "rb", closefd=False) as incoming:
+        request: Request = pickle.load(incoming)
+    answer: Outcome | OSError
+    try:
+        system.call("prctl", _SET_CHILD_SUBREAPER, 1)
+        system.call("prctl", _SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM))
+        if os.getppid() != request.requester:
+            return
+        answer = _timed(request) if request.is_timed else Outcome(_run(request, None)[0], None)
+    except OSError as error:
+        answer = error
+    except KeyboardInterrupt:
+        _end_descendants()
+        sys.exit(1)
+    with suppress(BrokenPipeError), os.fdopen(channel, "wb") as outgoing:
+        pickle.dump(answer, outgoing)
+
+
+def _timed(request: Request) -> Outcome:
+    has_table = region_times.offer_table(request.descriptors)
+    profile = Profile()
+    sampler: Sampler
+    try:
+        sampler = ClockSampler(profile)
+    except OSError:
+        sampler = StopSampler(profile)
+    wait_status, time_s = _run(request, sampler)
+    sampler.finish()
+    marked = region_times.read_table() if has_table else region_times.Marked({}, None)
+    notes = marked.notes
+    if not sampler.is_complete:
+        notes += ("Functions and loops have no time: the kernel dropped some of the samples.",)
+    hits = profile.hits() if sampler.is_complete else {}
+    cpus = len(os.sched_getaffinity(0))
+    return Outcome(wait_status, Timing(time_s, cpus, hits, marked.regions, marked.marked_s, notes))
+
+
+def _run(request: Request, sampler: Sampler | None) -> tuple[int, float]:
+    """The program's wait status, and the time until the last of its processes ended."""
+    started = ended = time.monotonic()
+    program = subprocess.Popen(
+        request.command,
+        executable=request.executable,
+        env=request.environment,
+        pass_fds=request.descriptors,
+    )
+    program.returncode = 0  # we do the waiting
+    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    wait_status = None
+    poll_at = started + (sampler.interval_s if sampler else _IDLE_POLL_S)
+    while True:
+        if exits := _collect():
+            ended = time.monotonic()
+            wait_status = exits.get(program.pid, wait_status)
+        if wait_status and any(system.descendants(os.getpid())):
+            _end_descendants()
+        if wait_status is not None and not _has_stragglers():
+            return wait_status, ended - started
+        if time.monotonic() >= poll_at:
+            if sampler:
+                sampler.poll()
+            poll_at = time.monotonic() + (sampler.interval_s if sampler else _IDLE_POLL_S)
+            continue
+        received = signal.sigtimedwait(_AWAITED, max(0, poll_at - time.monotonic()))
+        if received and received.si_signo == signal.SIGTERM:
+            raise KeyboardInterrupt
+
+
+def _collect() -> dict[int, int]:
+    """The children that have ended, with their wait status. Orphans become our children."""
+    exits = {}
+    with suppress(ChildProcessError):
+        while (change := os.waitpid(-1, os.WNOHANG | ALL_THREADS))[0]:
+            process, status = change
+            if os.WIFSTOPPED(status):
+                release(process, status >> 8)
+            else:
+                exits[process] = status
+    return exits
+
+
+def _has_stragglers() -> bool:
+    """Whether work goes on in the background. A daemon has left our session, and is not work."""
+    for process in system.descendants(os.getpid()):
+        with suppress(ProcessLookupError):
+            if os.getsid(process) == os.getsid(0):
+                return True
+    return False
+
+
+def _end_descendants() -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    for numbers in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
+        deadline = time.monotonic() + _GRACE_S
+        signalled: set[int] = set()
+        while time.monotonic() < deadline and (left := set(system.descendants(os.getpid()))):
+            for process in left - signalled:
+                with suppress(OSError):
+                    for number in numbers:
+                        os.kill(process, number)
+            signalled = left
+            signal.sigtimedwait({signal.SIGCHLD}, 0.05)
+            _collect()
