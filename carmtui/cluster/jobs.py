@@ -27,6 +27,7 @@ from carmtui.cluster.folder import (
     Supervisor,
     process_identity,
 )
+from carmtui.cluster.ranks import without_rank
 from carmtui.cluster.salvage import keep_finished_work
 from carmtui.cluster.slurm import SlurmError, SlurmOptions
 from carmtui.cluster.status import History, Status, ended, ended_by_slurm
@@ -268,5 +269,10 @@ def _submit(supervisor: list[str], folder: JobFolder, options: SlurmOptions) -> 
 def _detach(supervisor: list[str], folder: JobFolder) -> None:
     with folder.log.open("ab") as log:
         subprocess.run(
-            supervisor, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            supervisor,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=without_rank(os.environ),
+            start_new_session=True,
         )

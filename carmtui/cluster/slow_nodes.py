@@ -24,7 +24,7 @@ def mark_slow_nodes(runs: Mapping[str, Run]) -> list[Run]:
     """
     findings = dict(zip(runs, map(_shortfall, _shares(list(runs.values()))), strict=True))
     now = datetime.now(timezone.utc)
-    marked = []
+    marked: list[Run] = []
     for node in sorted(runs, key=lambda node: (not findings[node], node)):
         run, finding = runs[node], findings[node]
         marked.append(
