@@ -8,8 +8,9 @@ import typer
 from carmtui.cli.common import ForceOption, StoreOption, warn
 from carmtui.cli.results import RUN_HELP
 from carmtui.files import check_output
+from carmtui.model.traffic import Model
 from carmtui.plot import catalogue
-from carmtui.plot.view import Model, View
+from carmtui.plot.view import View
 from carmtui.store import Store
 
 
@@ -50,7 +51,7 @@ def plot(
         typer.Option(
             "--mix",
             metavar="MIX",
-            help="Loads to stores: 2:1, 1:1, load-only or store-only. Default: the verdicts', else 2:1.",
+            help="2:1, 1:1, load-only or store-only. Default: the verdicts', else 2:1.",
         ),
     ] = None,
     core_kind: Annotated[

@@ -29,7 +29,12 @@ class Axis(Struct, frozen=True):
         return math.log(value / self.low) / math.log(self.high / self.low)
 
     def moved(self, shift: float, zoom: float = 1, about: float = 0.5) -> "Axis":
-        """Shifted by a share of its length, and magnified about a position. Not for "linear"."""
+        """Shifted by a share of its length, and magnified about a position."""
+        if self.scale == "linear":
+            span = self.high - self.low
+            low = self.low + span * (shift + about * (1 - 1 / zoom))
+            is_sane = abs(low) * 1e-6 + 1e-12 < span / zoom < 1e15
+            return replace(self, low=low, high=low + span / zoom) if is_sane else self
         low, span = math.log10(self.low), math.log10(self.high / self.low)
         new_span = span / zoom
         new_low = low + shift * span + about * (span - new_span)

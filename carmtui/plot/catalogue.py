@@ -52,6 +52,11 @@ def every_figure(runs: Sequence[Run], view: View) -> list[Figure]:
     return [figure for kind in suitable_kinds(runs) for figure in DRAWERS[kind](runs, view)]
 
 
+def first_figure(runs: Sequence[Run], view: View) -> Figure | None:
+    kinds = suitable_kinds(runs)
+    return next(iter(DRAWERS[kinds[0]](runs, view)), None) if kinds else None
+
+
 def figures(runs: Sequence[Run], view: View, kind: Kind | None = None) -> list[Figure]:
     """The one or more panels of a kind of plot; by default, of the first kind that suits."""
     check_view(runs, view)

@@ -11,22 +11,9 @@ from rich.cells import cell_len
 from rich.segment import Segment as Run
 from rich.style import Style
 
-from carmtui.plot.figure import XY, Colour, Figure, Line
+from carmtui.plot.figure import XY, Figure, Line
 from carmtui.plot.geometry import Canvas, Cell, Segment, walk
-
-# Mid tones, which show on a dark terminal and on a light one.
-PALETTE: dict[Colour, str] = {
-    "green": "#3fbf6f",
-    "blue": "#38a8f0",
-    "violet": "#a883f5",
-    "orange": "#f5803c",
-    "gold": "#dfae24",
-    "pink": "#f562a5",
-    "teal": "#25c2bd",
-    "red": "#f2555a",
-    "grey": "#8591a5",
-}
-FAINT = "#525d73"
+from carmtui.plot.palette import FAINT, PALETTE
 
 _PAINTED_RUN = re.compile(r"(?:\x1b\[38;5;(\d+)m)?([^\x1b]+)")
 _FIRST_PEN = 16  # plotext gets one palette number for each colour, and we read it back
@@ -41,8 +28,8 @@ class Cells:
     def __init__(self, figure: Figure, width: int, height: int) -> None:
         rows = height - 3  # two of frame and one of ticks
         y_ticks = figure.y.ticks(max(rows // 2, 2) if rows < 16 else rows // 3)
-        self._margin = max((len(name) for _, name in y_ticks), default=0) + 1
-        columns = max(width - self._margin - 1, 1)
+        self.margin = max((len(name) for _, name in y_ticks), default=0) + 1
+        columns = max(width - self.margin - 1, 1)
         x_ticks = figure.x.ticks(columns // (10 if figure.x.scale == "bytes" else 8))
         self.columns, self.rows = columns, rows
         self.canvas = Canvas(figure, columns - _EDGE, rows - _EDGE)
@@ -61,13 +48,11 @@ class Cells:
 
     def inked(self) -> Iterator[Cell]:
         for row in range(self.rows):
-            inside = islice(
-                self._glyphs[self.rows - row], self._margin, self._margin + self.columns
-            )
+            inside = islice(self._glyphs[self.rows - row], self.margin, self.margin + self.columns)
             yield from ((column, row) for column, glyph in enumerate(inside) if glyph != " ")
 
     def write(self, cell: Cell, text: str, style: str) -> None:
-        row, start, length = self.rows - cell[1], self._margin + cell[0], cell_len(text)
+        row, start, length = self.rows - cell[1], self.margin + cell[0], cell_len(text)
         self._glyphs[row][start : start + length] = [text] + [""] * (length - 1)
         self._styles[row][start : start + length] = [style] * length
 
@@ -77,7 +62,7 @@ class Cells:
             start = max(0, round(_first_reaches(corners, row + 0.5, self.columns)))
             tinted = self._tinted[self.rows - row]
             for column in range(start, self.columns):
-                tinted[self._margin + column] = True
+                tinted[self.margin + column] = True
 
     def styled_rows(self, tint: str | None) -> Iterator[list[Run]]:
         for glyphs, styles, tinted in zip(self._glyphs, self._styles, self._tinted, strict=True):

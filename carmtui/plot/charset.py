@@ -1,5 +1,7 @@
 """Terminals that do not speak UTF-8."""
 
+# ruff: noqa: RUF001
+
 import locale
 import unicodedata
 from collections.abc import Iterable

@@ -25,12 +25,12 @@ def print_path(runs: Sequence[Run]) -> None:
     print_figures(every_figure(runs, View(path=True))[:1])
 
 
-def print_figures(figures: Sequence[Figure]) -> None:
+def print_figures(panels: Sequence[Figure]) -> None:
     console = Console()
     width = min(console.width, _WIDEST)
     height = max(_LOWEST, min(console.height - 2, width * 3 // 10))
     unicode = is_utf8() and console.encoding.startswith("utf")
-    for index, figure in enumerate(figures):
+    for index, figure in enumerate(panels):
         rows = terminal.draw(figure, width, max(_LOWEST, height * 2 // 3) if index else height)
         text = [run for row in ([], *rows) for run in (*row, Segment.line())]
         console.print(Segments(text if unicode else to_ascii(text)), end="")

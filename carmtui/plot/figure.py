@@ -49,12 +49,16 @@ class Figure(Struct, frozen=True, kw_only=True):
 
     title: str
     subtitle: str = ""
+    caution: str = ""  # what the reader must know to trust it
     x: Axis
     y: Axis
     lines: tuple[Line, ...] = ()
     marks: tuple[Mark, ...] = ()
     legend: tuple[Key, ...] = ()
     shade: tuple[XY, ...] = ()  # the area under these rising vertices is tinted
+
+    def holds(self, mark: Mark) -> bool:
+        return self.x.low <= mark.x <= self.x.high and self.y.low <= mark.y <= self.y.high
 
 
 def shortened(text: str, cells: int) -> str:

@@ -58,10 +58,13 @@ def format_of(path: Path) -> str:
 def save(figures: Sequence[Figure], path: Path, force: bool = False) -> None:
     file_format = format_of(path)
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format)
-    with writing(path, force) as stream, matplotlib.rc_context(_SETTINGS):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            draw(figures).savefig(stream, format=file_format, dpi=300, metadata=undated)
+    with (
+        writing(path, force) as stream,
+        matplotlib.rc_context(_SETTINGS),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        draw(figures).savefig(stream, format=file_format, dpi=300, metadata=undated)
 
 
 def draw(figures: Sequence[Figure]) -> Sheet:
@@ -93,7 +96,11 @@ def _draw_figure(axes: Axes, canvas: Canvas) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     for text, rise, style in (
         (shortened(figure.title, 64), 19, {"size": 11, "weight": "bold"}),
-        (shortened(figure.subtitle, 96), 7, {"color": PALETTE["grey"]}),
+        (
+            shortened("; ".join(filter(None, (figure.subtitle, figure.caution))), 96),
+            7,
+            {"color": PALETTE["grey"]},
+        ),
     ):
         axes.annotate(text, (0, 1), (0, rise), "axes fraction", "offset points", **style)
     if figure.shade:

@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from carmtui.model.display import printable
 from carmtui.model.point import Point
+from carmtui.model.traffic import Model, intensities
 from carmtui.plot.figure import COLOURS, SHAPES, Colour, Key, Line, Mark, Shape
-from carmtui.plot.models import intensities
 from carmtui.plot.roof_lines import LEVEL_COLOURS
-from carmtui.plot.view import Model
 
 _SCOPE_LOOKS: dict[str, tuple[Colour, Shape]] = {
     "program": ("pink", "circle"),
@@ -63,7 +62,9 @@ def place(
 ) -> Iterator[Placed]:
     if not point.gflops:
         return
-    for index, (level, ai) in enumerate(reversed(intensities(point, model))):
+    at_core: list[tuple[str | None, float]] = [(None, point.ai)] if point.ai else []
+    beyond = [] if model == "carm" else [(at.level, at.ai) for at in intensities(point, model)]
+    for index, (level, ai) in enumerate(at_core if model == "carm" else beyond[::-1]):
         if model == "hierarchical" and level and key is not RANKS:
             colour, shape = LEVEL_COLOURS.get(level, "teal"), _LEVEL_SHAPES.get(level, "star")
             key = Key(text=f"{printable(level)} traffic", colour=colour, shape=shape)

@@ -38,7 +38,7 @@ def roof_lines(
             stroke=stroke,
             labels=(f"{valued} {rate_unit(roof)}", valued, name),
             label_at=0.95 if roof.kind == "compute" else 0.3,
-            highlighted=roof is highlighted,
+            highlighted=roof == highlighted,
         )
 
 

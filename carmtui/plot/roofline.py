@@ -17,7 +17,6 @@ from carmtui.model.run import Run
 from carmtui.plot import point_marks
 from carmtui.plot.axis import Axis, axis_around
 from carmtui.plot.figure import Colour, Figure, Key, Line, Mark, Stroke
-from carmtui.plot.models import roofs_in
 from carmtui.plot.point_marks import RANKS, Placed, overview
 from carmtui.plot.roof_lines import ceiling_line, outline, rate_unit, ridge_marks, roof_lines
 from carmtui.plot.view import View, describe, select
@@ -25,9 +24,9 @@ from carmtui.plot.view import View, describe, select
 _MACHINE_COLOURS: tuple[Colour, ...] = ("blue", "orange", "green", "violet", "gold", "teal", "red")
 _MACHINE_STROKES: tuple[Stroke, ...] = ("solid", "dashed", "dotted")
 _X_LABELS = {
-    "carm": "Arithmetic intensity (FLOP/byte)",
-    "classical": "FLOP/byte of DRAM traffic",
-    "hierarchical": "FLOP/byte of each level's traffic",
+    "carm": "Intensity (FLOP/byte at the core)",
+    "classical": "FLOP/byte at DRAM, write-allocate included",
+    "hierarchical": "FLOP/byte at each level, write-allocate included",
 }
 _SLIGHT = 1e-3  # a point with less than this share of the FLOPs does not stretch the axes
 _MOST_CEILINGS = 3
@@ -46,27 +45,34 @@ class Roofline:
     def __init__(self, runs: Sequence[Run], view: View) -> None:
         self.runs, self.view = runs, view
         self._points = [overview(run.points) for run in runs]
+        self.points = [point for points in self._points for point in points]
+        self._homes = {id(p): run for run, own in zip(runs, self._points, strict=True) for p in own}
         self._placed = list(self._place_points())
+        self._marks = {id(item.point): item.mark for item in reversed(self._placed)}
         self._machines = list(self._find_machines())
 
-    def figure(self, focus: Point | None = None) -> Figure:
+    def figure(self, focus: Point | None = None, roof: Roof | None = None) -> Figure:
+        """With one point or one roof highlighted."""
         machines = self._machines_for(focus)
         placed = self._placed + self._ranks_around(focus)
         chosen = [item for item in placed if item.point is focus]
         x, y = self._axes(chosen)
         keys: list[Key] = []
         if len(machines) == 1:
-            lines = list(_single(machines[0].sets, chosen))
+            lines = list(_single(machines[0].sets, chosen, roof))
             marks = list(ridge_marks(machines[0].sets[0]))
         else:
-            lines, marks, keys = _overlaid(machines)
+            lines, marks, keys = _overlaid(machines, roof)
         marks += [_in_focus(item) if item.point is focus else item.mark for item in placed]
         keys += dict.fromkeys(item.key for item in placed if item.key)
         if any(mark.shape == "ridge" for mark in marks):
             keys.append(Key(text="ridge", colour="grey", shape="ridge"))
+        roofs = [roof for machine in machines for roof in machine.sets[0]]
+        model = [f"{self.view.model} model"] * (self.view.model != "carm")
         return Figure(
             title=self._title(),
-            subtitle=", ".join(self._conditions(machines, _outside(self._placed, x, y))),
+            subtitle=", ".join(model + describe(roofs)),
+            caution=", ".join(_cautions(roofs, _outside(self._placed, x, y))),
             x=x,
             y=y,
             lines=(*point_marks.connections(placed if self.view.path else ()), *lines),
@@ -94,8 +100,18 @@ class Roofline:
     def main_roofs(self, focus: Point | None = None) -> list[Roof]:
         return [roof for machine in self._machines_for(focus) for roof in machine.sets[0]]
 
+    def run_of(self, point: Point) -> Run:
+        return self._homes.get(id(point), self.runs[0])
+
+    def mark_of(self, point: Point) -> Mark | None:
+        return self._marks.get(id(point))
+
+    @property
+    def has_ranks(self) -> bool:
+        return len(self.runs) == 1 and len(self.points) < len(self.runs[0].points)
+
     def ranks_of(self, point: Point) -> list[Point]:
-        return self._ranks.get((point.scope, point.name), []) if len(self.runs) == 1 else []
+        return self._ranks.get((point.scope, point.name), [])
 
     @property
     def is_empty(self) -> bool:
@@ -104,7 +120,7 @@ class Roofline:
     @cached_property
     def _ranks(self) -> dict[tuple[Scope, str], list[Point]]:
         ranks = defaultdict(list)
-        if len(self._points[0]) < len(self.runs[0].points):
+        if self.has_ranks:
             for point in self.runs[0].points:
                 if point.rank is not None:
                     ranks[point.scope, point.name].append(point)
@@ -130,19 +146,16 @@ class Roofline:
         for run, points in zip(self.runs, self._points, strict=True):
             samples = {(p.isa, p.precision, p.threads): p for p in points[::-1] if id(p) in weighty}
             for point in samples.values() or (None,):
-                if roofs := self._select(run, point):
+                if roofs := select(run, self.view, point):
                     _, sets = found.setdefault(_machine_key(run), (run, {}))
                     sets.setdefault(_setting(roofs), roofs)
         for run, sets in found.values():
             yield Rooflines(run, sorted(sets.values(), key=peak_gflops, reverse=True))
 
-    def _select(self, run: Run, point: Point | None) -> list[Roof]:
-        return roofs_in(select(run, self.view, point), self.view.model)
-
     def _machines_for(self, focus: Point | None) -> list[Rooflines]:
         """The roofs of the focus become the main ones of its machine."""
-        run = self._run_of(focus) if focus and not focus.why_not_plotted else None
-        own = self._select(run, focus) if run else []
+        run = self.run_of(focus) if focus and not focus.why_not_plotted else None
+        own = select(run, self.view, focus) if run else []
         if not run or not own:
             return self._machines
         return [
@@ -153,10 +166,6 @@ class Roofline:
             else machine
             for machine in self._machines
         ]
-
-    def _run_of(self, point: Point) -> Run:
-        pairs = zip(self.runs, self._points, strict=True)
-        return next((run for run, own in pairs if any(p is point for p in own)), self.runs[0])
 
     @cached_property
     def _weighty(self) -> list[Placed]:
@@ -183,22 +192,20 @@ class Roofline:
         what = plural(len(programs), "version") if self.view.path else ", ".join(programs)
         return printable(f"{what} on {machines}" if programs else machines)
 
-    def _conditions(self, machines: Sequence[Rooflines], outside: int) -> Iterator[str]:
-        roofs = [roof for machine in machines for roof in machine.sets[0]]
-        if self.view.model != "carm":
-            yield f"{self.view.model} model"
-        yield from describe(roofs)
-        if any(roof.emulated for roof in roofs):
-            yield "emulated"
-        if any(roof.noisy for roof in roofs):
-            yield "noisy"
-        if outside:
-            yield f"{plural(outside, 'point')} off the plot"
+
+def _cautions(roofs: Sequence[Roof], outside: int) -> Iterator[str]:
+    if any(roof.emulated for roof in roofs):
+        yield "emulated"
+    if any(roof.noisy for roof in roofs):
+        yield "noisy"
+    if outside:
+        yield f"{plural(outside, 'point')} off the plot"
 
 
-def _single(sets: Sequence[Sequence[Roof]], chosen: Sequence[Placed]) -> Iterator[Line]:
+def _single(
+    sets: Sequence[Sequence[Roof]], chosen: Sequence[Placed], limit: Roof | None
+) -> Iterator[Line]:
     main, *others = sets
-    limit = None
     for item in chosen:
         if limit := _limiting(item, main):
             x, y = item.mark.x, item.mark.y
@@ -212,23 +219,19 @@ def _single(sets: Sequence[Sequence[Roof]], chosen: Sequence[Placed]) -> Iterato
 
 
 def _limiting(item: Placed, roofs: Sequence[Roof]) -> Roof | None:
-    """The roof that the verdict names, or, where that is not drawn, the next one above."""
+    """The roof that the verdict names, or without a verdict the next one above."""
+    own = [roof for roof in roofs if item.level in (None, roof.level or item.level)]
+    if diagnosis := item.point.diagnosis:
+        named = diagnosis.above or diagnosis.below
+        return next((roof for roof in own if named and roof.label == named.label), None)
     ai, gflops = item.mark.x, item.mark.y
-    named = item.point.diagnosis and item.point.diagnosis.above
-    for roof in roofs:
-        if named and roof.label == named.label:
-            if item.level or abs(roof.attainable_gflops(ai) / named.gflops - 1) < 1e-6:
-                return roof if item.level in (None, roof.level or item.level) else None
-    above = [r for r in roofs if r.attainable_gflops(ai) * TOLERANCE >= gflops]
-    own = [roof for roof in above if item.level in (None, roof.level or item.level)]
-    return (
-        None
-        if named and item.level
-        else min(own, key=lambda r: r.attainable_gflops(ai), default=None)
-    )
+    above = [roof for roof in own if roof.attainable_gflops(ai) * TOLERANCE >= gflops]
+    return min(above, key=lambda roof: roof.attainable_gflops(ai), default=None)
 
 
-def _overlaid(machines: Sequence[Rooflines]) -> tuple[list[Line], list[Mark], list[Key]]:
+def _overlaid(
+    machines: Sequence[Rooflines], highlighted: Roof | None
+) -> tuple[list[Line], list[Mark], list[Key]]:
     lines: list[Line] = []
     marks: list[Mark] = []
     keys = []
@@ -237,8 +240,10 @@ def _overlaid(machines: Sequence[Rooflines]) -> tuple[list[Line], list[Mark], li
     looks = zip(cycle(ascii_uppercase), cycle(_MACHINE_COLOURS), cycle(_MACHINE_STROKES))
     for machine, name, (tag, colour, stroke) in zip(machines, names, looks, strict=False):
         main = machine.sets[0]
-        roofs = [roof for roof in main if roof.gbps or roof.gflops == peak_gflops(main)]
-        lines += roof_lines(roofs, tag=f"{tag} ", look=(colour, stroke))
+        roofs = [
+            roof for roof in main if roof.gflops in (None, peak_gflops(main)) or roof == highlighted
+        ]
+        lines += roof_lines(roofs, highlighted, tag=f"{tag} ", look=(colour, stroke))
         marks += [replace(mark, colour=colour, label=None) for mark in ridge_marks(roofs)]
         words = [printable(name), *(word for word in describe(main) if word not in shared)]
         if names.count(name) > 1:

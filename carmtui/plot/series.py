@@ -21,12 +21,24 @@ Series = tuple[str, Colour, Sequence[XY]]
 _MOST_RANKS = 4  # lines of a timeline
 
 
+def curve_roofs(run: Run, view: View) -> Sequence[Roof]:
+    return settle(run.curve, run, view, free=("isa", "threads"))
+
+
+def scaling_roofs(run: Run, view: View) -> Sequence[Roof]:
+    return settle(run.roofs, run, replace(view, threads=None), free=("threads",))
+
+
+def windows_of(run: Run) -> Sequence[Point]:
+    return overview([point for point in run.points if point.start_s is not None])
+
+
 def memory_curve(runs: Sequence[Run], view: View) -> list[Figure]:
     """A line for each ISA and thread count that the view leaves open."""
     curves = [
         (run, sorted(roofs, key=lambda roof: roof.working_set_bytes or 0))
         for run in runs
-        for roofs in by_setting(settle(run.curve, run, view, free=("isa", "threads"))).values()
+        for roofs in by_setting(curve_roofs(run, view)).values()
     ]
     if not curves:
         return []
@@ -60,7 +72,7 @@ def thread_scaling(runs: Sequence[Run], view: View) -> list[Figure]:
     """For each run with several thread counts, its compute roofs and then its bandwidths."""
     figures = []
     for run in runs:
-        roofs = settle(run.roofs, run, replace(view, threads=None), free=("threads",))
+        roofs = scaling_roofs(run, view)
         for kind, title in (("compute", "Compute"), ("memory", "Bandwidth")):
             own = [roof for roof in roofs if roof.kind == kind and roof.threads]
             if len({roof.threads for roof in own}) > 1:
@@ -114,7 +126,7 @@ def timeline(runs: Sequence[Run], view: View) -> list[Figure]:
     """For each trace, its rate and its intensity from window to window."""
     figures = []
     for run in runs:
-        windows = overview([point for point in run.points if point.start_s is not None])
+        windows = windows_of(run)
         for unit, value in (("GFLOP/s", lambda p: p.gflops), ("FLOP/byte", lambda p: p.ai)):
             if any(map(value, windows)):
                 title = f"{'Rate' if unit == 'GFLOP/s' else 'Intensity'} of {_names([run])}"

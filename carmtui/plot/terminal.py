@@ -8,9 +8,10 @@ from rich.cells import cell_len
 from rich.segment import Segment as Run
 from rich.style import Style
 
-from carmtui.plot.cells import FAINT, PALETTE, Cells
+from carmtui.plot.cells import Cells
 from carmtui.plot.figure import Figure, Key, Line, Mark, Shape, Stroke, shortened
 from carmtui.plot.geometry import Candidate, Cell, Room, walk
+from carmtui.plot.palette import FAINT, PALETTE
 
 Row = list[Run]
 Label = tuple[Cell, str]
@@ -26,7 +27,7 @@ GLYPHS: dict[Shape, str] = {
     "ridge": "◇",
 }
 _STROKES: dict[Stroke, str] = {"solid": "──", "dashed": "╌╌", "dotted": "∙∙"}
-_SMALLEST = (24, 7)  # columns and rows that hold a frame with something in it
+_SMALLEST = (28, 6)  # columns and rows that hold a frame with something in it
 _INK_COST = 2.0  # of hiding one cell of a line; the other costs here are weighed against it
 _CELLS_FOR_EACH_NAME = 130  # more names than this allows turn a plot into a word cloud
 
@@ -36,9 +37,10 @@ def draw(figure: Figure, width: int, height: int, tint: str | None = None) -> li
     if width < _SMALLEST[0] or height < _SMALLEST[1]:
         return [[Run("No room to plot"[:width])]][:height]
     footer = _footer(figure, width)[: 1 + (height - _SMALLEST[1]) // 5]
-    cells = Cells(figure, width, height - 1 - len(footer))
+    cells = Cells(figure, width, height - len(footer))
     _annotate(cells, figure)
-    return [_header(figure, width), *cells.styled_rows(tint), *footer]
+    _, *body = cells.styled_rows(tint)
+    return [_header(figure, width, cells.margin), *body, *footer]
 
 
 def _annotate(cells: Cells, figure: Figure) -> None:
@@ -123,15 +125,25 @@ def _places_beside(cell: Cell, mark: Mark, longest: int) -> Iterator[Candidate[L
         yield Candidate(((start, row + up), text), covered, 0.4 * rank)
 
 
-def _header(figure: Figure, width: int) -> Row:
-    """The y axis's label on the left, then the title and as much of the subtitle as fits."""
-    unit = shortened(figure.y.label, width // 2)
-    room = width - cell_len(unit) - 2
+def _header(figure: Figure, width: int, margin: int) -> Row:
+    """The top of the frame, with the y axis's label and the title in it."""
+    unit = f" {shortened(figure.y.label, width // 3)} "
+    room = width - margin - cell_len(unit) - 6
+    caution = shortened(figure.caution and f"{figure.caution} ", room // 2)
+    room -= cell_len(caution)
     title = shortened(figure.title, max(room // 2, room - cell_len(figure.subtitle) - 2))
-    subtitle = shortened(f"  {figure.subtitle}".rstrip(), room - cell_len(title) + 1)
-    centred = (width - cell_len(title + subtitle)) // 2 - cell_len(unit)
-    gap = max(1, min(centred, width - cell_len(unit + title + subtitle)))
-    return [_quiet(unit + " " * gap), Run(title, Style(bold=True)), _quiet(subtitle)]
+    subtitle = shortened(f"  {figure.subtitle}".rstrip(), room - cell_len(title))
+    rule = "─" * (room - cell_len(title + subtitle) + 2)
+    frame = Style(color=FAINT)
+    return [
+        Run(" " * (margin - 1) + "╭", frame),
+        _quiet(unit),
+        Run(f"{rule} ", frame),
+        Run(title, Style(bold=True)),
+        _quiet(f"{subtitle} "),
+        Run(caution, Style(color=PALETTE["gold"], bold=True)),
+        Run("─╮", frame),
+    ]
 
 
 def _footer(figure: Figure, width: int) -> list[Row]:
@@ -142,6 +154,8 @@ def _footer(figure: Figure, width: int) -> list[Row]:
     for key in figure.legend:
         entry = _legend_entry(key, width)
         if Run.get_line_length(entry) > room:
+            if key.shape == "ridge":
+                continue  # the plot has better use for a row
             rows.append([])
             room = width
         rows[-1] += entry

@@ -1,7 +1,8 @@
 """Which of a run's many roofs a plot shows."""
 
+import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
@@ -11,8 +12,7 @@ from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import roofs_for
 from carmtui.model.run import Run
-
-Model = Literal["carm", "classical", "hierarchical"]
+from carmtui.model.traffic import Model, intensities, roof_in_view
 
 # The fields of a roof that a view can choose, in the order in which defaults are settled.
 FACETS = {
@@ -22,6 +22,8 @@ FACETS = {
     "core_kind": "kind of core",
     "mix": "mix",
 }
+NEEDS_TRAFFIC = "cache traffic: analyze the program with --cache-sim"
+_PROBED_POINTS = 1000  # a run's weightiest points come first
 _FAVOURITES = ("dp", "sp", "2:1")
 
 
@@ -46,8 +48,19 @@ def offered(roofs: Sequence[Roof], facet: str) -> list[Any]:
     return [value for value in values if value is not None]
 
 
+def models_for(runs: Sequence[Run]) -> list[Model]:
+    """Those that can place some point; for roofs alone, all."""
+    points = [point for run in runs for point in run.points[:_PROBED_POINTS]]
+    has_dram = not points or any(intensities(point, "classical") for point in points)
+    has_levels = not points or any(point.cache for point in points)
+    usable: dict[Model, bool] = {"carm": True, "classical": has_dram, "hierarchical": has_levels}
+    return [model for model, is_usable in usable.items() if is_usable]
+
+
 def check_view(runs: Sequence[Run], view: View) -> None:
     """Refuse a choice that a run cannot meet, and name the ones that it can."""
+    if view.model not in models_for(runs):
+        raise InputError(f"The {view.model} model needs {NEEDS_TRAFFIC}.")
     for run in runs:
         roofs: Sequence[Roof] = run.roofs + run.curve
         for facet, value in view.chosen.items():
@@ -59,7 +72,20 @@ def check_view(runs: Sequence[Run], view: View) -> None:
 
 
 def select(run: Run, view: View, point: Point | None = None) -> list[Roof]:
-    """One roofline: a roof for each level and operation. A choice that the run lacks is skipped."""
+    """One roofline, with bytes counted as the view's model counts them."""
+    roofs = [roof_in_view(roof, view.model) for roof in _measured(run, view, point)]
+    if view.model != "classical":
+        return roofs
+    memory = [roof for roof in roofs if roof.kind == "memory" and not _is_cache(roof)]
+    return [roof for roof in roofs if roof.kind == "compute"] + memory
+
+
+def _is_cache(roof: Roof) -> bool:
+    return re.match(r"L\d", roof.label) is not None
+
+
+def _measured(run: Run, view: View, point: Point | None) -> list[Roof]:
+    """A roof for each level and operation. A choice that the run lacks is skipped."""
     judged_by = roofs_for(point, run.roofs) if point else []
     if judged_by and not view.chosen:
         return judged_by
@@ -71,7 +97,7 @@ def select(run: Run, view: View, point: Point | None = None) -> list[Roof]:
 def settle(
     roofs: Sequence[Roof], run: Run, view: View, like: Sequence[Roof] = (), free: Sequence[str] = ()
 ) -> Sequence[Roof]:
-    """Narrow every facet but the free ones to one value: the view's, that of `like`, or the best."""
+    """Narrow every facet but the free ones to one value: the view's, `like`'s or the best."""
     for facet, value in view.chosen.items():
         if value in offered(roofs, facet):
             roofs = narrowed(roofs, facet, value)
@@ -84,10 +110,17 @@ def settle(
     return roofs
 
 
-def narrowed(roofs: Sequence[Roof], facet: str, value: object) -> list[Roof]:
-    """Roofs that leave the facet open stand in for a kind of roof that lacks the value."""
-    kinds = {roof.kind for roof in roofs if getattr(roof, facet) == value}
-    return [r for r in roofs if getattr(r, facet) == (value if r.kind in kinds else None)]
+def narrowed(roofs: Sequence[Roof], facet: str, value: Any) -> list[Roof]:
+    """A kind of roof that lacks the value keeps those that leave it open, or the nearest count."""
+    if value is None:
+        return [roof for roof in roofs if getattr(roof, facet) is None]
+    wanted = {}
+    for kind in {roof.kind for roof in roofs}:
+        values = {getattr(roof, facet) for roof in roofs if roof.kind == kind}
+        wanted[kind] = value if value in values else None
+        if facet == "threads" and wanted[kind] not in values:
+            wanted[kind] = min(values, key=lambda count: abs(count - value))
+    return [roof for roof in roofs if getattr(roof, facet) == wanted[roof.kind]]
 
 
 def _best(roofs: Sequence[Roof], facet: str, run: Run) -> object:

@@ -1,0 +1,18 @@
+"""`carmtui` without a command."""
+
+import gc
+import sys
+
+from carmtui.store import Store
+
+
+def open_app(store: Store, benchmark_if_empty: bool) -> None:
+    # Start-up makes many objects and little garbage, so rarer collections save a tenth of it.
+    gc.set_threshold(50_000)
+    from carmtui.screens.app import CarmApp
+
+    app = CarmApp(store, benchmark_if_empty)
+    app.run()
+    if app.activity:
+        print("A job is still going. The next carmtui shows it, and so does: carmtui jobs")
+    sys.exit(app.return_code)

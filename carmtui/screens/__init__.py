@@ -1,0 +1,1 @@
+"""The terminal application. Screens only display and dispatch."""

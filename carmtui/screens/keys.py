@@ -1,0 +1,86 @@
+"""Key bindings, and the footer, help and palette entries that are made from them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rich.console import RenderableType
+from rich.style import Style
+from rich.table import Table
+from rich.text import Text
+from textual.binding import ActiveBinding, Binding
+from textual.keys import key_to_character
+from textual.screen import Screen
+from textual.widget import Widget
+
+from carmtui.screens.look import ACCENT, QUIET
+
+
+def key(keys: str, action: str, label: str, tooltip: str, **options: Any) -> Binding:
+    """One of ours. `label` is for the footer, where only `show=True` keys appear."""
+    return Binding(keys, action, label, tooltip=tooltip, id=action, **{"show": False} | options)
+
+
+class Action(NamedTuple):
+    keys: list[str]  # as people write them
+    active: ActiveBinding
+
+
+def working_actions(screen: Screen[Any]) -> list[Action]:
+    """Ours that work now: the screen's, then the focused widget's, then the app's."""
+    actions: dict[str, Action] = {}
+    for active in screen.active_bindings.values():
+        if active.enabled and active.binding.id:
+            action = actions.setdefault(active.binding.id, Action([], active))
+            action.keys.append(key_name(active.binding.key))
+    rank = {screen: 0, screen.app: 2}
+    return sorted(actions.values(), key=lambda action: rank.get(action.active.node, 1))
+
+
+def key_name(name: str) -> str:
+    character = key_to_character(name)
+    return (
+        character
+        if character and character.isprintable() and character != " "
+        else name.replace("escape", "esc")
+    )
+
+
+def help_table(screen: Screen[Any]) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style=f"bold {ACCENT}", justify="right", no_wrap=True)
+    table.add_column()
+    owner = None
+    for keys, active in working_actions(screen):
+        if owner is not None and active.node is not owner:
+            table.add_row()
+        owner = active.node
+        table.add_row(Text(" ".join(keys)), Text(active.binding.tooltip))
+    return table
+
+
+class KeyBar(Widget):
+    """The footer. Unlike Textual's it drops what does not fit, and always keeps the way to help."""
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def render(self) -> Text:
+        shown = [action for action in working_actions(self.screen) if action.active.binding.show]
+        always = Text().join(_entries([a for a in shown if a.active.node is self.app]))
+        bar = Text(no_wrap=True, overflow="crop")
+        for entry in _entries([a for a in shown if a.active.node is not self.app]):
+            if bar.cell_len + entry.cell_len + always.cell_len <= self.size.width:
+                bar += entry
+        bar.pad_right(max(0, self.size.width - bar.cell_len - always.cell_len))
+        return bar + always
+
+
+def _entries(actions: list[Action]) -> Iterator[Text]:
+    for keys, active in actions:
+        binding = active.binding
+        entry = Text.assemble(
+            (f" {binding.key_display or keys[0]} ", f"bold {ACCENT}"),
+            (f"{binding.description} ", QUIET),
+        )
+        entry.stylize(Style(meta={"@click": f"app.simulate_key({binding.key!r})"}))
+        yield entry

@@ -1,0 +1,345 @@
+"""The home screen: the plot, its points or roofs, and what is known about the one in focus."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from msgspec.structs import replace
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container, Vertical
+
+from carmtui.errors import CarmError, InputError
+from carmtui.model.comparison import Version
+from carmtui.model.roof import Roof
+from carmtui.model.run import Run
+from carmtui.plot.catalogue import Kind
+from carmtui.plot.view import FACETS, NEEDS_TRAFFIC, View, models_for, offered
+from carmtui.runfile import Entry
+from carmtui.screens import details
+from carmtui.screens.keys import key
+from carmtui.screens.look import ACCENT, QUIET
+from carmtui.screens.page import Page
+from carmtui.screens.plot_view import PlotView
+from carmtui.screens.scene import Listing, Record, Scene, point_of
+from carmtui.screens.search import SearchLine
+from carmtui.screens.table import RecordTable
+from carmtui.screens.text import Pane, one_line, plain
+from carmtui.screens.view_bar import FACET_KEYS, view_bar
+
+Value = TypeVar("Value")
+
+WELCOME = Text.assemble(
+    ("No runs yet\n\n", "bold"),
+    *("Press ", ("3", f"bold {ACCENT}"), " and ", ("enter", f"bold {ACCENT}")),
+    " to measure this machine's roofs.\n",
+    *("Press ", ("4", f"bold {ACCENT}"), " to put a program under them.\n"),
+    *("Press ", ("5", f"bold {ACCENT}"), " and ", ("I", f"bold {ACCENT}")),
+    " to import another tool's results.",
+    justify="center",
+)
+
+
+class RooflineScreen(Page):
+    AUTO_FOCUS = "RecordTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "details", "Details", "All about the row in focus", show=True),
+        key("plus,equals_sign", "zoom(1)", "Zoom", "Zoom in", show=True, key_display="+-"),
+        key("minus", "zoom(-1)", "Zoom out", "Zoom out"),
+        key("left,h", "pan(-1, 0)", "Pan left", "Pan left"),
+        key("right,l", "pan(1, 0)", "Pan right", "Pan right"),
+        key("shift+up,K", "pan(0, 1)", "Pan up", "Pan up"),
+        key("shift+down,J", "pan(0, -1)", "Pan down", "Pan down"),
+        key("0", "reset", "Reset", "Undo zoom, pan and choices"),
+        key("r", "ranks", "Ranks", "List this point's ranks, or all points again", show=True),
+        key("n", "next_piece", "Next piece", "Follow another region or function", show=True),
+        key("o", "overlay", "Overlay", "Lay other machines' roofs over these", show=True),
+        key("v", "versions", "Versions", "Show a program's versions as a path", show=True),
+        key("e", "export", "Export", "Write the view as SVG, PDF, PNG or CSV", show=True),
+        key("slash", "search", "Filter", "Filter the rows", show=True),
+        key("f", "full", "Full", "The plot alone, or with its table again", show=True),
+        key("m", "machine", "Machine", "Choose the machine"),
+        *(
+            key(letter, f"cycle({facet!r})", f"Next {FACETS[facet]}", f"The next {FACETS[facet]}")
+            for facet, letter in FACET_KEYS.items()
+        ),
+        key("M", "model", "Model", "The CARM, classical or hierarchical model"),
+        key("g", "kind", "Plot", "The next kind of plot"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(classes="empty")
+        self.scene: Scene | None = None
+        self.kind: Kind = "roofline"
+        self.table: RecordTable[Any] = RecordTable()
+        self.plots = (PlotView(), PlotView())  # some kinds have two panels
+        self.details, self._view_bar, self._notice = Pane("details"), Pane("view"), Pane("notice")
+        self._lists_ranks = False
+
+    @property
+    def runs(self) -> Sequence[Run]:
+        return self.scene.runs if self.scene else ()
+
+    def compose_body(self) -> ComposeResult:
+        yield self._notice
+        with Container(id="body"):
+            with Vertical(id="plots"):
+                yield self._view_bar
+                yield from self.plots
+            with Container(id="side"):
+                with Vertical(id="rows"):
+                    yield self.table
+                    yield SearchLine(self.table)
+                yield self.details
+
+    def on_mount(self) -> None:
+        self.open_newest(self.carm.take_up_work)
+
+    def open_newest(self, then: Callable[[bool], object] | None = None) -> None:
+        """`then` learns whether the store is empty."""
+
+        def opened(found: tuple[Scene | None, list[CarmError]]) -> None:
+            scene, damaged = found
+            self.show_scene(scene)
+            if damaged:
+                more = f" So are {len(damaged) - 1} more." if damaged[1:] else ""
+                self.carm.say(damaged[0].cause + more, is_warning=True)
+            if then:
+                self.call_after_refresh(then, scene is None)
+
+        self._notice.show(Text("Reading the store…", QUIET, justify="center"))
+        self.in_background(self._newest, opened, slot="open")
+
+    def _newest(self) -> tuple[Scene | None, list[CarmError]]:
+        store, damaged = self.carm.store, list[CarmError]()
+        try:
+            entries, unreadable = store.listing()
+        except CarmError as error:
+            return None, [error]
+        for entry in entries:
+            try:
+                return Scene([store.load(entry.id)], View()), [*damaged, *unreadable]
+            except InputError as error:
+                damaged.append(error)
+        return None, [*damaged, *unreadable]
+
+    def open_runs(self, run_ids: Sequence[str], as_path: bool = False) -> None:
+        shown = {run.id: run for run in self.runs}
+
+        def load() -> Scene:
+            runs = [shown.get(run_id) or self.carm.store.load(run_id) for run_id in run_ids]
+            return Scene(runs, View(path=as_path))
+
+        self._view_bar.show(Text(" Reading…", QUIET))
+        self.in_background(load, self.show_scene, "open", self._cannot_open)
+
+    def _cannot_open(self, error: CarmError) -> None:
+        self._draw()
+        self.carm.complain(error)
+
+    def show_scene(self, scene: Scene | None) -> None:
+        self.set_class(scene is None, "empty")
+        self._notice.show(WELCOME)
+        self.kind = scene.kinds[0] if scene else "roofline"
+        self.query_one(SearchLine).action_drop()
+        self._change(scene)
+        self.table.move_to(0)
+        self._reset_plots()
+
+    def _change(self, scene: Scene | None) -> None:
+        self.scene, self._lists_ranks, cursor = scene, False, self.table.cursor
+        if scene:
+            self._list(scene.listing(self.kind))
+            self.table.move_to(cursor)
+        self.refresh_bindings()
+
+    def _list(self, listing: Listing) -> None:
+        self.table.border_title = one_line(listing.noun)
+        self.table.fill(*listing[1:])
+
+    def on_record_table_moved(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        if scene := self.scene:
+            record = self.table.current
+            figures = scene.figures(self.kind, record)
+            self.set_class(len(figures) > 1, "two-panels")
+            for plot, figure in zip(self.plots, [*figures, None, None], strict=False):
+                is_in_bar = figure and self.kind == "roofline"
+                plot.show(replace(figure, subtitle="") if figure and is_in_bar else figure)
+            self._view_bar.show(view_bar(scene, self.kind, point_of(record)))
+            self.details.border_title = one_line(_name(record) if record else "")
+            self.details.show(self._describe(scene, record) if record else "")
+
+    def _describe(self, scene: Scene, record: Record) -> RenderableType:
+        run = scene.run_of(record)
+        if isinstance(record, Roof):
+            return details.roof_details(record, run)
+        if isinstance(record, Version):
+            return details.version_details(record, run)
+        return details.point_details(record, run)
+
+    def _reset_plots(self) -> None:
+        for plot in self.plots:
+            plot.reset()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if not (scene := self.scene):
+            return False
+        match action:
+            case "cycle":
+                return parameters[0] in scene.open_facets
+            case "kind":
+                return len(scene.kinds) > 1
+            case "next_piece":
+                return len(scene.pieces) > 1
+            case "ranks":
+                return scene.roofline.has_ranks
+            case "versions":
+                return bool(scene.roofline.points)
+        return True
+
+    def action_zoom(self, steps: int) -> None:
+        for plot in self.plots:
+            plot.zoom(1.5**steps)
+
+    def action_pan(self, right: int, up: int) -> None:
+        for plot in self.plots:
+            plot.pan(right / 8, up / 8)
+
+    def action_reset(self) -> None:
+        self._choose(**dict.fromkeys(FACETS), model="carm")
+        self._reset_plots()
+
+    def action_cycle(self, facet: str) -> None:
+        assert self.scene
+        roofs = self.scene.roofline.main_roofs(point_of(self.table.current))
+        shown = self.scene.view.chosen.get(facet, next(iter(offered(roofs, facet)), None))
+        self._choose(**{facet: _after(shown, self.scene.choices(facet))})
+
+    def action_model(self) -> None:
+        assert self.scene
+        models = models_for(self.scene.runs)
+        if len(models) == 1:
+            self.carm.say(f"The other models need {NEEDS_TRAFFIC}.")
+        self._choose(model=_after(self.scene.view.model, models))
+        self._reset_plots()
+
+    def action_kind(self) -> None:
+        assert self.scene
+        self.kind = _after(self.kind, self.scene.kinds)
+        self._change(self.scene)
+        self._reset_plots()
+
+    def action_next_piece(self) -> None:
+        assert self.scene
+        self._change(Scene(self.runs, self.scene.view, self.scene.piece + 1))
+
+    def _choose(self, **choices: Any) -> None:
+        assert self.scene
+        self._change(self.scene.viewed(replace(self.scene.view, **choices)))
+
+    def action_ranks(self) -> None:
+        assert self.scene
+        point = point_of(self.table.current)
+        if self._lists_ranks:
+            self._change(self.scene)
+            names = [(row.scope, row.name) for row in self.table.rows]
+            whole = (point.scope, point.name) if point else None
+            self.table.move_to(names.index(whole) if whole in names else 0)
+        elif point and (ranks := self.scene.roofline.ranks_of(point)):
+            self._list(self.scene.list_ranks(ranks))
+            self._lists_ranks = True
+
+    def action_search(self) -> None:
+        self.remove_class("full")
+        self.query_one(SearchLine).open()
+
+    def action_full(self) -> None:
+        self.toggle_class("full")
+
+    def action_details(self) -> None:
+        from carmtui.screens.dialogs import Reading
+
+        if self.scene and (record := self.table.current):
+            content = Group(plain(_name(record), "bold"), self._describe(self.scene, record))
+            self.app.push_screen(Reading("Details", content))
+
+    def action_machine(self) -> None:
+        self._pick("Choose a machine", _holds_roofs, (), self.open_runs)
+
+    def action_overlay(self) -> None:
+        programs = [run.id for run in self.runs if run.points]
+        others = [run.id for run in self.runs if not run.points]
+        # The first machine stays; unmarking takes the others off again.
+        kept, marked = (programs, others) if programs else (others[:1], others[1:])
+        as_path = bool(self.scene and self.scene.view.path)
+
+        def overlay(run_ids: list[str]) -> None:
+            self.open_runs([*kept, *run_ids], as_path)
+
+        self._pick(
+            "Overlay machines", lambda e: _holds_roofs(e) and e.id not in kept, marked, overlay
+        )
+
+    def action_versions(self) -> None:
+        def versions(run_ids: list[str]) -> None:
+            self.open_runs(run_ids, as_path=len(run_ids) > 1)
+
+        marked = [run.id for run in self.runs]
+        self._pick("Mark the versions", lambda entry: entry.points > 0, marked, versions)
+
+    def _pick(
+        self,
+        heading: str,
+        suits: Callable[[Entry], bool],
+        marked: Sequence[str],
+        then: Callable[[list[str]], object],
+    ) -> None:
+        from carmtui.screens.dialogs import ChooseRuns
+
+        def ask(entries: list[Entry]) -> None:
+            dialog = ChooseRuns(heading, list(filter(suits, entries)), marked)
+            self.app.push_screen(dialog, lambda run_ids: then(run_ids) if run_ids else None)
+
+        self.in_background(lambda: self.carm.store.listing().entries, ask, slot="pick")
+
+    def action_export(self) -> None:
+        assert self.scene
+        scene, kind, record = self.scene, self.kind, self.table.current
+        windows = zip(scene.figures(kind, record), self.plots, strict=False)
+        figures = [replace(f, x=p.figure.x, y=p.figure.y) for f, p in windows if p.figure]
+
+        def write(path: Path, force: bool) -> None:
+            if path.suffix.lower() == ".csv":
+                from carmtui.formats.export import export
+
+                export(scene.numbers(kind, record), "csv", path, force)
+            else:
+                from carmtui.plot import paper
+
+                paper.save(figures, path, force)
+
+        stem = re.sub(r"\W+", "-", self.runs[0].name).strip("-")[:40] or "carm"
+        hint = "End the name in .svg, .pdf or .png for the picture, or in .csv for its numbers."
+        self.save_as("Export the view", hint, f"{stem}-{kind}.svg", write)
+
+
+def _after(value: object, values: Sequence[Value]) -> Value:
+    return values[(values.index(value) + 1) % len(values) if value in values else 0]
+
+
+def _holds_roofs(entry: Entry) -> bool:
+    return entry.kind != "analyze" and bool(entry.roofs or entry.curve)
+
+
+def _name(record: Record) -> str:
+    if isinstance(record, Roof):
+        return f"{record.label} roof"
+    if isinstance(record, Version):
+        return record.run_name
+    return f"{record.scope} {record.name}"

@@ -1,0 +1,180 @@
+"""What the Roofline screen shows of some runs: their figures, and the rows that go with them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from carmtui import tables
+from carmtui.model import comparison
+from carmtui.model.comparison import Version
+from carmtui.model.display import number, percent
+from carmtui.model.point import Point
+from carmtui.model.roof import Roof
+from carmtui.model.roofline import ridge
+from carmtui.model.run import Run
+from carmtui.plot import catalogue, series
+from carmtui.plot.figure import Figure
+from carmtui.plot.palette import PALETTE
+from carmtui.plot.roof_lines import colour_of
+from carmtui.plot.roofline import Roofline
+from carmtui.plot.terminal import GLYPHS
+from carmtui.plot.view import FACETS, View, narrowed, offered
+from carmtui.screens.table import Badge, Search
+from carmtui.tables import Column
+
+Record = Point | Roof | Version
+
+_SHARE: Column[Point] = Column(
+    "Of roof", lambda p: p.diagnosis and p.diagnosis.share, percent, True
+)
+_POINTS_EXPENDABLE = (
+    "Node",
+    "Bytes",
+    "FLOPs",
+    "Scope",
+    "DRAM AI",
+    "Est",
+    "Imbalance",
+    "Verdict",
+    "Time",
+    "Of roof",
+)
+_ROOFS_EXPENDABLE = ("Per cycle", "Mix", "Type", "Cores", "Note", "Spread", "Ridge", "Set", "ISA")
+
+
+class Listing(NamedTuple):
+    """The arguments of `RecordTable.fill`, after the noun."""
+
+    noun: str
+    columns: Sequence[Column[Any]]
+    records: Sequence[Any]
+    expendable: Sequence[str]
+    badge: Badge[Any] | None = None
+    search: Search[Any] | None = None
+
+
+class Scene:
+    def __init__(self, runs: Sequence[Run], view: View, piece: int = 0) -> None:
+        """On a path, `piece` counts through what the versions have in common."""
+        self.runs, self.view = runs, view
+        self.pieces = comparison.compare(runs) if view.path else []
+        if self.pieces:
+            usual = comparison.path(runs, self.pieces)[0].points[0]
+            self.pieces.sort(key=lambda versions: versions[0].point is not usual)
+        self.piece = piece % max(len(self.pieces), 1)
+        self._versions = self.pieces[self.piece] if self.pieces else []
+        if self._versions:
+            overlaid = [run for run in runs if not run.points]
+            runs = [*comparison.path(runs, [self._versions]), *overlaid]
+        self.roofline = Roofline(runs, view)
+
+    def viewed(self, view: View) -> "Scene":
+        return self if view == self.view else Scene(self.runs, view, self.piece)
+
+    @cached_property
+    def kinds(self) -> list[catalogue.Kind]:
+        return catalogue.suitable_kinds(self.runs) or ["roofline"]
+
+    def figures(self, kind: catalogue.Kind, record: Record | None) -> list[Figure]:
+        if kind != "roofline":
+            return catalogue.DRAWERS[kind](self.runs, self.view)
+        roof = record if isinstance(record, Roof) else None
+        return [self.roofline.figure(point_of(record), roof)]
+
+    def choices(self, facet: str) -> list[Any]:
+        """The values of a facet that go with the other choices."""
+        roofs: Sequence[Roof] = [roof for run in self.runs for roof in run.roofs + run.curve]
+        for other, value in self.view.chosen.items():
+            if other != facet:
+                roofs = narrowed(roofs, other, value)
+        return offered(roofs, facet)
+
+    @cached_property
+    def open_facets(self) -> list[str]:
+        return [facet for facet in FACETS if len(self.choices(facet)) > 1]
+
+    def run_of(self, record: Record) -> Run:
+        if isinstance(record, Version):
+            return next(run for run in self.runs if run.id == record.run_id)
+        if isinstance(record, Point):
+            return self.roofline.run_of(record)
+        shown = zip(self.runs, self.roofline.shown_runs(), strict=True) if self.runs[1:] else ()
+        return next((run for run, cut in shown if record in cut.roofs + run.curve), self.runs[0])
+
+    def numbers(self, kind: catalogue.Kind, record: Record | None) -> list[Run]:
+        """The runs cut down to what a plot shows."""
+        if kind == "roofline":
+            return self.roofline.shown_runs(point_of(record))
+        return [
+            replace(
+                run,
+                roofs=tuple(series.scaling_roofs(run, self.view) if kind == "scaling" else ()),
+                curve=tuple(series.curve_roofs(run, self.view) if kind == "curve" else ()),
+                points=tuple(series.windows_of(run) if kind == "timeline" else ()),
+            )
+            for run in self.runs
+        ]
+
+    def listing(self, kind: catalogue.Kind) -> Listing:
+        if self._versions:
+            return Listing(
+                "Versions",
+                tables.VERSION_COLUMNS,
+                self._versions,
+                ("Step", "What changed", "AI", "Time"),
+                self._step,
+            )
+        if kind == "timeline":
+            return self._list_points(
+                "Windows", [p for run in self.runs for p in series.windows_of(run)]
+            )
+        if kind == "roofline" and self.roofline.points:
+            return self._list_points("Points", self.roofline.points)
+        return self._list_roofs(self.numbers(kind, None))
+
+    def list_ranks(self, ranks: Sequence[Point]) -> Listing:
+        listing = self._list_points(f"Ranks of {ranks[0].name}", ranks)
+        columns = [column for column in listing.columns if column.title not in ("Scope", "Name")]
+        return listing._replace(
+            columns=columns,
+            expendable=("Bytes", "Est", "Verdict", "Node", "Of roof", "AI"),
+            badge=None,
+            search=None,
+        )
+
+    def _list_roofs(self, runs: Sequence[Run]) -> Listing:
+        home = {id(roof): run for run in runs for roof in run.roofs + run.curve}
+        roofs = [roof for run in runs for roof in run.roofs + run.curve]
+        first, last = [], Column[Roof]("Ridge", lambda r: ridge(r, home[id(r)].roofs), number, True)
+        if len(runs) > 1:
+            first.append(Column[Roof]("Machine", lambda roof: home[id(roof)].machine.name))
+        own = [last if column.title == last.title else column for column in tables.roof_columns(())]
+        alike = [c.title for c in own if len({c.value(roof) for roof in roofs}) == 1]
+        return Listing("Roofs", first + own, roofs, (*alike, *_ROOFS_EXPENDABLE), _stroke)
+
+    def _list_points(self, noun: str, points: Sequence[Point]) -> Listing:
+        columns = [*tables.POINT_COLUMNS[:-1], _SHARE, tables.POINT_COLUMNS[-1]]
+        if sum(bool(run.points) for run in self.runs) > 1:
+            columns.insert(0, Column("Run", lambda point: self.run_of(point).name))
+        return Listing(
+            noun, columns, points, _POINTS_EXPENDABLE, self._marker, tables.matching_points
+        )
+
+    def _marker(self, point: Point) -> tuple[str, str]:
+        mark = self.roofline.mark_of(point)
+        return (GLYPHS[mark.shape], PALETTE[mark.colour]) if mark else ("", PALETTE["grey"])
+
+    def _step(self, version: Version) -> tuple[str, str]:
+        return str(self._versions.index(version) + 1), PALETTE["pink"]
+
+
+def point_of(record: Record | None) -> Point | None:
+    if isinstance(record, Version):
+        return record.point
+    return record if isinstance(record, Point) else None
+
+
+def _stroke(roof: Roof) -> tuple[str, str]:
+    return "━", PALETTE[colour_of(roof)]

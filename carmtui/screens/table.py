@@ -1,0 +1,199 @@
+"""A table that formats only the rows in sight, so that 200,000 cost no more than 20."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from carmtui.plot.figure import shortened
+from carmtui.screens.keys import key
+from carmtui.screens.look import QUIET
+from carmtui.tables import Column, used_columns
+
+Record = TypeVar("Record")
+Badge = Callable[[Record], tuple[str, str]]  # a glyph and its colour
+Search = Callable[[Sequence[Record], str], Sequence[Record]]
+
+_SAMPLE = 500  # rows that decide the columns and their widths
+_GAP = 2
+_ROOMY_TEXT = 22  # rather than cut text below this, drop a column
+
+
+class RecordTable(ScrollView, Generic[Record], can_focus=True):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"cursor", "titles"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("down,j", "step(1)", "Down", "Next row"),
+        key("up,k", "step(-1)", "Up", "Previous row"),
+        key("pagedown", "page(1)", "Page down", "Next page"),
+        key("pageup", "page(-1)", "Page up", "Previous page"),
+        key("home", "jump(0)", "First", "First row"),
+        key("end", "jump(-1)", "Last", "Last row"),
+        key("s", "sort", "Sort", "Sort by the next column", show=True),
+        key("S", "reverse", "Reverse", "Reverse the order"),
+    ]
+
+    class Moved(Message):
+        """Another record is under the cursor."""
+
+    def __init__(self, empty_text: str = "") -> None:
+        super().__init__()
+        self.rows: Sequence[Record] = ()  # filtered and sorted
+        self.cursor = 0
+        self._empty_text = empty_text
+        self._records: Sequence[Record] = ()
+        self._natural: dict[Column[Record], int] = {}  # the width that each column would like
+        self._widths: dict[Column[Record], int] = {}
+        self._expendable: Sequence[str] = ()
+        self._badge: Badge[Record] | None = None
+        self._search: Search[Record] = self._search_cells
+        self._wanted = ""
+        self._sorted_by: str | None = None
+        self._reversed = False
+
+    @property
+    def current(self) -> Record | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def fill(
+        self,
+        columns: Sequence[Column[Record]],
+        records: Sequence[Record],
+        expendable: Sequence[str] = (),
+        badge: Badge[Record] | None = None,
+        search: Search[Record] | None = None,
+    ) -> None:
+        """`expendable` names the columns to drop, in turn, where the table is too narrow."""
+        sample = [*records[:_SAMPLE], *records[_SAMPLE :: len(records) // _SAMPLE + 1]]
+        self._natural = {
+            column: max(len(column.title), *(cell_len(column.cell(record)) for record in sample))
+            for column in used_columns(columns, sample)
+        }
+        self._records, self._expendable, self._badge = records, expendable, badge
+        self._search = search or self._search_cells
+        self._arrange(keep=self.current)
+
+    def narrow_to(self, wanted: str) -> None:
+        self._wanted = wanted
+        self._arrange(keep=self.current)
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        in_sight = max(self.size.height - 1, 1)
+        top = min(max(self.scroll_offset.y, self.cursor - in_sight + 1), self.cursor)
+        self.scroll_to(y=top, animate=False, force=True, immediate=True)
+        self.border_subtitle = f"{self.cursor + 1:,} of {len(self.rows):,}" if self.rows else ""
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def action_step(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.action_step(pages * max(self.size.height - 1, 1))
+
+    def action_jump(self, index: int) -> None:
+        self.move_to(index % max(len(self.rows), 1))
+
+    def action_sort(self) -> None:
+        titles = [None, *(column.title for column in self._natural)]
+        position = titles.index(self._sorted_by) if self._sorted_by in titles else 0
+        self._sorted_by, self._reversed = titles[(position + 1) % len(titles)], False
+        self._arrange(keep=None)
+
+    def action_reverse(self) -> None:
+        self._reversed = not self._reversed
+        self._arrange(keep=None)
+
+    def on_click(self, event: events.Click) -> None:
+        if (spot := event.get_content_offset(self)) and spot.y:
+            self.move_to(self.scroll_offset.y + spot.y - 1)
+
+    def on_resize(self) -> None:
+        self._fit()
+        self.move_to(self.cursor)
+
+    def render_line(self, y: int) -> Strip:
+        index = self.scroll_offset.y + y - 1
+        if not self.rows:
+            text = "Nothing matches." if self._records else self._empty_text
+            segments = [Segment(f" {text}" if y == 0 else "", Style(color=QUIET))]
+        elif y == 0:
+            titles = self._line(lambda column: column.title, " " * self._indent, self._arrow())
+            segments = [Segment(titles, self.get_component_rich_style("titles"))]
+        else:
+            segments = self._row(index) if index < len(self.rows) else []
+        is_cursor = bool(self.rows) and y > 0 and index == self.cursor
+        style = self.get_component_rich_style("cursor") if is_cursor else self.rich_style
+        return Strip(segments).adjust_cell_length(self.size.width, Style()).apply_style(style)
+
+    @property
+    def _indent(self) -> int:
+        return 3 if self._badge else 1
+
+    def _row(self, index: int) -> list[Segment]:
+        record = self.rows[index]
+        cells = Segment(self._line(lambda column: column.cell(record), " "))
+        if not self._badge:
+            return [cells]
+        glyph, colour = self._badge(record)
+        return [
+            Segment(f"{glyph:>2}", Style(color=None if index == self.cursor else colour)),
+            cells,
+        ]
+
+    def _line(self, text_of: Callable[[Column[Record]], str], line: str, arrow: str = "") -> str:
+        for column, width in self._widths.items():
+            text = text_of(column)
+            mark = arrow if column.title == self._sorted_by else ""
+            if column.numeric:  # a figure is never cut
+                line += f"{text:>{width}}{mark:<{_GAP}}"
+            else:
+                text = shortened(text, width) + mark
+                line += text + " " * (width + _GAP - cell_len(text))
+        return line
+
+    def _arrow(self) -> str:
+        column = self._sort_column()
+        return "↓" if column and column.numeric != self._reversed else "↑"
+
+    def _sort_column(self) -> Column[Record] | None:
+        return next((column for column in self._natural if column.title == self._sorted_by), None)
+
+    def _search_cells(self, records: Sequence[Record], wanted: str) -> Sequence[Record]:
+        words = wanted.casefold().split()
+        lines = (" ".join(c.cell(record) for c in self._natural).casefold() for record in records)
+        pairs = zip(records, lines, strict=True)
+        return [record for record, line in pairs if all(word in line for word in words)]
+
+    def _arrange(self, keep: Any) -> None:
+        rows = self._search(self._records, self._wanted) if self._wanted else self._records
+        if column := self._sort_column():
+            rows = column.sorted(rows, descending=column.numeric != self._reversed)
+        elif self._reversed:
+            rows = rows[::-1]
+        self.rows = rows
+        self.virtual_size = Size(0, len(rows) + 1)
+        self._fit()
+        self.move_to(next((i for i, row in enumerate(rows) if row == keep), 0) if keep else 0)
+
+    def _fit(self) -> None:
+        room = self.size.width - self._indent + _GAP - 1
+        widths = dict(self._natural)
+        for title in self._expendable:
+            modest = (w if c.numeric else min(w, _ROOMY_TEXT) for c, w in widths.items())
+            if sum(modest) + _GAP * len(widths) > room and title != self._sorted_by:
+                widths = {c: width for c, width in widths.items() if c.title != title}
+        texts = [column for column in widths if not column.numeric]
+        excess = sum(widths.values()) + _GAP * len(widths) - room
+        for _ in range(excess if texts else 0):
+            widest = max(texts, key=widths.__getitem__)
+            widths[widest] = max(widths[widest] - 1, 4)
+        self._widths = widths
