@@ -1,0 +1,58 @@
+/* A batch goes through one level at a time, and leaves requests for the next. */
+#include "stage.h"
+
+/* Hand a level's requests to the next, once there are at least `least` of them. */
+static void pass_on(struct thread *thread, unsigned level, long least)
+{
+    struct stage *stage = &thread->stages[level];
+    struct request *request = stage->queue, *end = stage->queue_end;
+    if (end - request < least)
+        return;
+    stage->queue_end = stage->queue;
+    if (level + 1 == thread->ledger->level_count)
+        return;
+    struct cache *next = stage[1].cache;
+    for (; request < end; request += REQUEST_BATCH) {
+        lock(&next->lock);
+        run_outer_level(thread, level + 1, request,
+                        end - request > REQUEST_BATCH ? request + REQUEST_BATCH : end);
+        unlock(&next->lock);
+        pass_on(thread, level + 1, ENOUGH_REQUESTS);
+    }
+}
+
+void pass_everything_on(struct thread *thread)
+{
+    for (unsigned level = 0; level < thread->ledger->level_count; level++)
+        pass_on(thread, level, 1);
+}
+
+const struct sim_access *simulate(struct thread *thread, const struct sim_access *access,
+                                  const struct sim_access *end)
+{
+    struct cache *cache = thread->stages[0].cache;
+    lock(&cache->lock);
+    const struct sim_access *stop = run_first_level(thread, access, end);
+    unlock(&cache->lock);
+    pass_on(thread, 0, ENOUGH_REQUESTS);
+    thread->unreported += stop - access;
+    if (unlikely(thread->row_to_sample))
+        keep_sample(thread, access, stop - access);
+    return stop;
+}
+
+/* Write back the dirty lines of the thread's cache at a level. */
+void write_back_level(struct thread *thread, unsigned level)
+{
+    struct stage *stage = &thread->stages[level];
+    struct cache *cache = stage->cache;
+    uint64_t sets = cache->geometry.sets;
+    for (uint64_t way = 0; way < cache->geometry.ways; way++)
+        for (uint64_t first = 0; first < sets; first += SIM_BATCH) {
+            lock(&cache->lock);
+            for (uint64_t index = first; index < sets && index < first + SIM_BATCH; index++)
+                clean(stage, slot_of(set_at(cache, index, cache->slot_bytes), way), shape_of(cache));
+            unlock(&cache->lock);
+            pass_everything_on(thread);
+        }
+}
