@@ -49,6 +49,12 @@ class Pattern:
         return sum(stream.vectors for stream in self.streams if stream.stored)
 
     @property
+    def traffic_factor(self) -> float:
+        """Bytes between the caches for each byte of the core: a store first fetches its line."""
+        fetched = sum(s.vectors for s in self.streams if not s.loaded and not self.streaming)
+        return 1 + fetched / (self.loads + self.stores)
+
+    @property
     def name(self) -> str:
         """A word for each stream: daxpy is `load_update`, and triad is `load_load_store`."""
         store = "stream" if self.streaming else "store"

@@ -28,6 +28,8 @@ class Roof(Struct, frozen=True, kw_only=True):
     stores: int | None = None
     working_set_bytes: int | None = None  # of one thread
     gbps: float | None = None
+    traffic_gbps: float | None = None  # of whole lines, write-allocate included; None for L1
+    pattern: str | None = None  # the fastest arrangement of the loads and stores
 
     core_kind: str | None = None  # on hybrid CPUs
     clock_ghz: float | None = None

@@ -1,0 +1,208 @@
+"""Timing many kernels in short, interleaved samples.
+
+Noise only ever slows a sample down, so the best of many short ones is the ceiling. A kernel is
+visited several times over the whole run, which keeps a slow spell from deciding any one figure.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from carmtui.bench.goals import Goal
+from carmtui.bench.options import BenchOptions
+from carmtui.kernels.body import Compute
+from carmtui.kernels.dialect import MAX_STREAMS
+from carmtui.kernels.harness import Harness, Job
+from carmtui.kernels.image import register_image
+from carmtui.kernels.outline import Kernel, generate
+
+_SAMPLE_S = 0.0005  # far above the timer's cost, and mostly between two timer interrupts
+_SLICE_S = 0.003
+_LONG_PASS_S = 0.002
+_SAMPLES, _LONG_SAMPLES, _EMULATED_SAMPLES = 30, 10, 3
+_DEFAULT_NUM_OPS = 1 << 22
+_CALIBRATION_INSTRUCTIONS = 50_000
+_CALIBRATION_SLICES = 256
+_PAGE_BYTES = 4096
+# A modest core, for plans and estimates only.
+_GUESSED_BYTES_PER_S = 25e9
+_GUESSED_INSTRUCTIONS_PER_S = 6e9
+
+
+class Sample(NamedTuple):
+    seconds: float
+    steps: int  # of one thread
+    clock_ghz: float | None
+
+    @property
+    def steps_per_s(self) -> float:
+        return self.steps / self.seconds
+
+
+@dataclass(eq=False)
+class Trial:
+    """One kernel on one working set."""
+
+    kernel: Kernel
+    working_set_bytes: int | None
+    steps: int  # in one pass
+    sliced: bool  # a pass takes too long, so a sample times only its next part
+    steps_per_s: float | None = None
+    samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def best(self) -> Sample:
+        return max(self.samples, key=lambda sample: sample.steps_per_s)
+
+    @property
+    def work_per_s(self) -> float:
+        """FLOPs or bytes, which compare between the kernels of one goal."""
+        return self.best.steps_per_s * (self.kernel.flops or self.kernel.bytes)
+
+    @property
+    def guessed_pass_s(self) -> float:
+        arithmetic = sum(isinstance(instruction, Compute) for instruction in self.kernel.body)
+        memory_s = sum(self.kernel.stream_bytes) / _GUESSED_BYTES_PER_S
+        return self.steps * max(memory_s, arithmetic / _GUESSED_INSTRUCTIONS_PER_S)
+
+
+class Contest:
+    """The trials of one goal. After each visit the slower half drops out, until one is left."""
+
+    def __init__(self, goal: Goal, options: BenchOptions, samples: int | None = None) -> None:
+        self.goal = goal
+        self.trials = _trials(goal, options)
+        self.contenders = self.trials
+        first = self.trials[0]
+        pass_s = min(first.guessed_pass_s, 1.5 * _SLICE_S if first.sliced else math.inf)
+        is_long = pass_s > _LONG_PASS_S
+        usual = _EMULATED_SAMPLES if options.emulator else _LONG_SAMPLES if is_long else _SAMPLES
+        self.samples_wanted = samples or options.num_runs or usual
+        self.samples_a_visit = 2 if is_long else 3
+        self._visit_s = (1 + self.samples_a_visit) * max(pass_s, 1.1 * _SAMPLE_S)
+
+    @property
+    def winner(self) -> Trial:
+        return self.contenders[0]
+
+    @property
+    def samples_left(self) -> int:
+        return self.samples_wanted - len(self.winner.samples)
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether its figure can stand. The remaining samples can only confirm or raise it."""
+        has_enough = len(self.winner.samples) >= self.samples_wanted / 3
+        return has_enough and len(self.contenders) == 1
+
+    @property
+    def seconds_left(self) -> float:
+        """A guess, for the progress bar."""
+        visits = math.ceil(self.samples_left / self.samples_a_visit)
+        return self._visit_s * sum(math.ceil(len(self.contenders) / 2**n) for n in range(visits))
+
+    def drop_the_slower_half(self) -> None:
+        ranked = sorted(self.contenders, key=lambda trial: trial.work_per_s, reverse=True)
+        self.contenders = ranked[: math.ceil(len(ranked) / 2) if self.samples_left else 1]
+
+
+def _trials(goal: Goal, options: BenchOptions) -> list[Trial]:
+    kernels = [generate(spec) for spec in goal.specs]
+    if not goal.working_sets:
+        operations = (options.num_ops if not options.is_mixed else None) or _DEFAULT_NUM_OPS
+        return [Trial(k, None, math.ceil(operations / k.flops), False) for k in kernels]
+    sliced = goal.level == "DRAM" and goal.role != "curve"
+    return [
+        Trial(kernel, size_bytes, math.ceil(size_bytes / sum(kernel.stream_bytes)), sliced)
+        for size_bytes in goal.working_sets
+        for kernel in kernels
+    ]
+
+
+class Layout:
+    """Each thread's buffer: the working sets, which all start at 0, then the register images."""
+
+    def __init__(self, contests: Iterable[Contest]) -> None:
+        trials = [trial for contest in contests for trial in contest.trials]
+        largest = max(trial.steps * sum(trial.kernel.stream_bytes) for trial in trials)
+        images = {trial.kernel.spec: register_image(trial.kernel) for trial in trials}
+        self.image_out = _whole_pages(largest) + MAX_STREAMS * _PAGE_BYTES
+        stride = _whole_pages(max(map(len, images.values())))
+        self.images = {
+            image: self.image_out + number * stride
+            for number, image in enumerate(dict.fromkeys(images.values()), 1)
+        }
+        self.buffer_bytes = self.image_out + (len(self.images) + 1) * stride
+        self._image_in = {spec: self.images[image] for spec, image in images.items()}
+
+    def job(self, kernel: Kernel, start: int, steps: int, passes: int) -> Job:
+        streams = []
+        for stream_bytes in kernel.stream_bytes:
+            streams.append(start)
+            start += _whole_pages(steps * stream_bytes)
+        image_in = self._image_in[kernel.spec]
+        return Job(kernel.spec.name, tuple(streams), steps, passes, image_in, self.image_out)
+
+
+def _whole_pages(size_bytes: int) -> int:
+    return -(-size_bytes // _PAGE_BYTES) * _PAGE_BYTES
+
+
+class Sampler:
+    def __init__(self, harness: Harness, layout: Layout, threads: int) -> None:
+        self._harness, self._layout = harness, layout
+        # Many threads leave a barrier some microseconds apart.
+        self._sample_s = _SAMPLE_S * (1 if threads <= 8 else 4)
+        self._cursor = 0.0  # how far the slices have come through the DRAM working set
+        for image, offset in layout.images.items():
+            harness.write(offset, image)
+
+    def visit(self, contests: Sequence[Contest]) -> None:
+        """Warm up each contender and take a few samples of it."""
+        fresh = [t for contest in contests for t in contest.contenders if t.steps_per_s is None]
+        for trial, (sample,) in self._take([(trial, 1) for trial in fresh]):
+            trial.steps_per_s = sample.steps_per_s
+        wanted = [
+            (trial, min(contest.samples_a_visit, contest.samples_left))
+            for contest in contests
+            for trial in contest.contenders
+        ]
+        for trial, samples in self._take(wanted):
+            trial.samples += samples
+            trial.steps_per_s = trial.best.steps_per_s
+        for contest in contests:
+            contest.drop_the_slower_half()
+
+    def _take(self, wanted: Sequence[tuple[Trial, int]]) -> list[tuple[Trial, list[Sample]]]:
+        """Before its samples, a trial runs once untimed, to leave the caches as it keeps them."""
+        batches = [[self._job(trial) for _ in range(1 + count)] for trial, count in wanted]
+        timings = iter(self._harness.run([job for batch in batches for job in batch]))
+        taken = []
+        for (trial, _), batch in zip(wanted, batches, strict=True):
+            samples = [
+                Sample(timing.seconds, job.steps * job.passes, timing.clock_ghz)
+                for job, timing in zip(batch, timings, strict=False)
+            ]
+            taken.append((trial, samples[1:]))
+        return taken
+
+    def _job(self, trial: Trial) -> Job:
+        if trial.sliced:
+            return self._next_slice(trial)
+        if trial.steps_per_s is None:
+            steps_wanted = _CALIBRATION_INSTRUCTIONS / len(trial.kernel.body)
+        else:
+            steps_wanted = trial.steps_per_s * self._sample_s
+        return self._layout.job(trial.kernel, 0, trial.steps, math.ceil(steps_wanted / trial.steps))
+
+    def _next_slice(self, trial: Trial) -> Job:
+        """All trials go round one set in one direction, so none finds its slice still cached."""
+        assert trial.working_set_bytes
+        fitting = trial.steps / (trial.steps_per_s * _SLICE_S) if trial.steps_per_s else None
+        most = min(fitting or _CALIBRATION_SLICES, trial.steps)
+        slices = 1 << max(0, math.floor(math.log2(most)))
+        index = math.ceil(self._cursor * slices) % slices
+        self._cursor = (index + 1) / slices
+        start = trial.working_set_bytes * index // slices // _PAGE_BYTES * _PAGE_BYTES
+        return self._layout.job(trial.kernel, start, trial.steps // slices, 1)

@@ -1,0 +1,82 @@
+"""Checking the stated cache sizes against a quick bandwidth curve, before any roof is measured."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from carmtui.bench.cliffs import corrections, find_cliffs
+from carmtui.bench.goals import Goal
+from carmtui.bench.options import DEFAULTS
+from carmtui.bench.sampling import Contest, Layout, Sampler
+from carmtui.bench.working_sets import size_ladder
+from carmtui.kernels.harness import Harness, Program
+from carmtui.kernels.patterns import patterns
+from carmtui.kernels.spec import Spec, Target
+from carmtui.machine.memory import free_memory
+from carmtui.machine.topology import restrict
+from carmtui.model.display import size
+from carmtui.model.machine import Cache, CpuSet, Machine
+
+_TOP_BYTES = 192 << 20  # twice the largest L3 whose cliff is plain to see from one core
+_VISITS = 6
+
+
+def survey_spec(target: Target) -> Spec:
+    return Spec(target, (), patterns(1, 0)[0])
+
+
+def survey(machine: Machine, cpu: int, program: Program, spec: Spec) -> tuple[Machine, list[str]]:
+    """The machine with the sizes that `cpu` really sees, and a note on each that changed."""
+    stated = {c.level: c.size_bytes for c in machine.caches_of(cpu) if c.size_bytes}
+    measured = _measure_sizes(stated, cpu, program, spec)
+    kind = next((kind for kind in machine.core_kinds if cpu in kind.cpus), None)
+    notes = []
+    for level, size_bytes in measured.items():
+        machine = _with_size(machine, kind.cpus if kind else machine.cpus, level, size_bytes)
+        cache = f"The {level} size" + (f" of the {kind.name} cores" if kind else "")
+        cause = f"of {size(stated[level])} contradicts it" if level in stated else "is missing"
+        notes.append(
+            f"{cache} is taken from the measured curve as {size(size_bytes)}: "
+            f"the stated size {cause}."
+        )
+    return machine, notes
+
+
+def _measure_sizes(
+    stated: dict[str, int], cpu: int, program: Program, spec: Spec
+) -> dict[str, int]:
+    """One visit confirms sizes that are right. Overruling one takes several."""
+    free = free_memory()
+    sizes = size_ladder(min(_TOP_BYTES, free.size_bytes // 2) if free else _TOP_BYTES)
+    contests = {
+        size_bytes: Contest(Goal("curve", (spec,), working_sets=(size_bytes,)), DEFAULTS, 100)
+        for size_bytes in sizes
+    }
+    layout = Layout(contests.values())
+    with Harness(program, [cpu], layout.buffer_bytes) as harness:
+        sampler = Sampler(harness, layout, threads=1)
+        for _ in range(_VISITS):
+            sampler.visit(list(contests.values()))
+            curve = {size_bytes: c.winner.work_per_s for size_bytes, c in contests.items()}
+            measured = corrections(stated, find_cliffs(curve))
+            if not measured and stated:
+                break
+    return measured
+
+
+def _with_size(machine: Machine, cpus: CpuSet, level: str, size_bytes: int) -> Machine:
+    def is_theirs(cache: Cache) -> bool:
+        return cache.level == level and any(set(shared) & set(cpus) for shared in cache.cpu_sets)
+
+    known = [cache for cache in machine.caches if is_theirs(cache)]
+    corrected = [replace(cache, size_bytes=size_bytes, ways=None) for cache in known] or [
+        Cache(level=level, size_bytes=size_bytes, cpu_sets=_usual_sharing(machine, cpus, level))
+    ]
+    caches = [*(cache for cache in machine.caches if not is_theirs(cache)), *corrected]
+    ordered = tuple(sorted(caches, key=lambda cache: cache.level))
+    return restrict(replace(machine, caches=ordered), machine.cpus)
+
+
+def _usual_sharing(machine: Machine, cpus: Sequence[int], level: str) -> tuple[CpuSet, ...]:
+    own = restrict(machine, cpus)
+    return (own.socket_cpus or (own.cpus,)) if level == "L3" else own.core_cpus
