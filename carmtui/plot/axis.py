@@ -54,7 +54,7 @@ class Axis(Struct, frozen=True):
         """Sets of round values, finest first."""
         if self.scale in ("bytes", "count"):
             powers = range(max(0, int(math.log2(self.low))), math.ceil(math.log2(self.high)) + 1)
-            for stride in (1, 2, 5, 10, 20):
+            for stride in (1, 2, 4, 5, 10, 20):
                 yield [2.0**power for power in powers if power % stride == 0]
         elif self.scale == "linear" or self.high / self.low < 5:
             unit = 10.0 ** math.floor(math.log10(self.high - self.low) - 1)

@@ -108,14 +108,18 @@ def _signals(
 ) -> Iterator["plotext.signal"]:
     pen = plotext.pixel(foreground=_FIRST_PEN + _PENS.index(line.colour))
     marker = plotext.marker("braille", pen)
-    for drop in (0, 0.25) if line.highlighted else (0,):  # a second row of dots makes it thick
-        lowered = [
-            ((x0, max(y0 - drop, 0)), (x1, max(y1 - drop, 0))) for (x0, y0), (x1, y1) in segments
-        ]
+    for strand in (segments, list(map(_beside, segments)))[: 1 + line.highlighted]:
         if line.stroke == "solid":
-            yield from (_signal(sheet, run, marker).lines(True) for run in _joined(lowered))
+            yield from (_signal(sheet, run, marker).lines(True) for run in _joined(strand))
         else:
-            yield _signal(sheet, _dashes(lowered, *_DASHES[line.stroke]), marker)
+            yield _signal(sheet, _dashes(strand, *_DASHES[line.stroke]), marker)
+
+
+def _beside(segment: Segment) -> Segment:
+    """One dot lower, or for a steep one further right, which makes a line look thick."""
+    (x0, y0), (x1, y1) = segment
+    right, down = (0.5, 0) if 2 * abs(y1 - y0) > abs(x1 - x0) else (0, 0.25)
+    return (x0 + right, max(y0 - down, 0)), (x1 + right, max(y1 - down, 0))
 
 
 def _joined(segments: list[Segment]) -> list[list[XY]]:

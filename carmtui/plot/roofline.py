@@ -51,19 +51,20 @@ class Roofline:
         self._marks = {id(item.point): item.mark for item in reversed(self._placed)}
         self._machines = list(self._find_machines())
 
-    def figure(self, focus: Point | None = None, roof: Roof | None = None) -> Figure:
-        """With one point or one roof highlighted."""
+    def figure(self, focus: Point | None = None, emphasis: Point | Roof | None = None) -> Figure:
+        """With the roofs of the point in focus, and one point or roof highlighted."""
+        roof = emphasis if isinstance(emphasis, Roof) else None
         machines = self._machines_for(focus)
         placed = self._placed + self._ranks_around(focus)
-        chosen = [item for item in placed if item.point is focus]
-        x, y = self._axes(chosen)
+        chosen = [item for item in placed if item.point is emphasis]
+        x, y = self._axes([item for item in placed if item.point is focus])
         keys: list[Key] = []
         if len(machines) == 1:
             lines = list(_single(machines[0].sets, chosen, roof))
             marks = list(ridge_marks(machines[0].sets[0]))
         else:
             lines, marks, keys = _overlaid(machines, roof)
-        marks += [_in_focus(item) if item.point is focus else item.mark for item in placed]
+        marks += [_in_focus(item) if item.point is emphasis else item.mark for item in placed]
         keys += dict.fromkeys(item.key for item in placed if item.key)
         if any(mark.shape == "ridge" for mark in marks):
             keys.append(Key(text="ridge", colour="grey", shape="ridge"))
@@ -180,7 +181,7 @@ class Roofline:
         ridges = [peak_gflops(s) / r.gbps for s in sets for r in s if r.gbps and peak_gflops(s)]
         room = [min(ridges) / 12, max(ridges) * 7] if ridges else [] if marks else [0.03, 10]
         x = axis_around(_X_LABELS[self.view.model], room + [m.x for m in marks], 2, 2.5)
-        heights = [r.attainable_gflops(x.low * 3) for r in roofs] + [mark.y for mark in marks]
+        heights = [r.attainable_gflops(x.low * 5) for r in roofs] + [mark.y for mark in marks]
         if not peak_gflops(roofs):
             heights += [roof.attainable_gflops(x.high) for roof in roofs]
         unit = next((rate_unit(roof) for roof in roofs if roof.kind == "compute"), "GFLOP/s")

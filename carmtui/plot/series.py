@@ -129,7 +129,7 @@ def timeline(runs: Sequence[Run], view: View) -> list[Figure]:
         windows = windows_of(run)
         for unit, value in (("GFLOP/s", lambda p: p.gflops), ("FLOP/byte", lambda p: p.ai)):
             if any(map(value, windows)):
-                title = f"{'Rate' if unit == 'GFLOP/s' else 'Intensity'} of {_names([run])}"
+                title = _names([run])
                 figures.append(_over_time(title, unit, windows, value))
     return figures
 
@@ -147,8 +147,9 @@ def _over_time(
     spots = [vertex for line in lines for vertex in line.vertices] or [(0.0, 0.0)]
     start, end = min(x for x, _ in spots), max(x for x, _ in spots)
     return Figure(
-        title=f"{title} over time",
-        subtitle=f"the first {_MOST_RANKS} ranks" if len(ranks) > _MOST_RANKS else "",
+        title=title,
+        subtitle="rate over time" if unit == "GFLOP/s" else "intensity over time",
+        caution=f"the first {_MOST_RANKS} ranks" if len(ranks) > _MOST_RANKS else "",
         x=Axis("Time (s)", start, end if end > start else start + 1, "linear"),
         y=Axis(unit, 0, max(y for _, y in spots) * 1.15 or 1, "linear"),
         lines=tuple(lines),
@@ -169,6 +170,21 @@ def _unbroken_steps(
             steps += [(start, height), (start + length, height)]
     if steps:
         yield steps
+
+
+def with_pointer(figure: Figure, record: Roof | Point) -> Figure:
+    """Highlight a roof or a window of a trace, if the figure shows it."""
+    unit = figure.y.label
+    if isinstance(record, Point):
+        x = (record.start_s or 0) + (record.time_s or 0) / 2
+        y = record.gflops if unit == "GFLOP/s" else record.ai
+    else:
+        x = (record.working_set_bytes if figure.x.scale == "bytes" else record.threads) or 1
+        y = record.rate if unit == rate_unit(record) else None
+    if y is None:
+        return figure
+    pointer = Mark(x=x, y=y, colour="gold", label=display.number(y), highlighted=True)
+    return replace(figure, marks=(pointer, *figure.marks))
 
 
 def _names(runs: Sequence[Run]) -> str:

@@ -28,6 +28,7 @@ GLYPHS: dict[Shape, str] = {
 }
 _STROKES: dict[Stroke, str] = {"solid": "──", "dashed": "╌╌", "dotted": "∙∙"}
 _SMALLEST = (28, 6)  # columns and rows that hold a frame with something in it
+_LOW = 20  # rows; below this, the x axis's label moves into the frame
 _INK_COST = 2.0  # of hiding one cell of a line; the other costs here are weighed against it
 _CELLS_FOR_EACH_NAME = 130  # more names than this allows turn a plot into a word cloud
 
@@ -36,18 +37,21 @@ def draw(figure: Figure, width: int, height: int, tint: str | None = None) -> li
     """At most `height` rows of at most `width` cells. `tint` is the colour of shaded areas."""
     if width < _SMALLEST[0] or height < _SMALLEST[1]:
         return [[Run("No room to plot"[:width])]][:height]
-    footer = _footer(figure, width)[: 1 + (height - _SMALLEST[1]) // 5]
+    saves_a_row = height < _LOW and all(key.shape == "ridge" for key in figure.legend)
+    footer = [] if saves_a_row else _footer(figure, width)[: 1 + (height - _SMALLEST[1]) // 5]
     cells = Cells(figure, width, height - len(footer))
-    _annotate(cells, figure)
+    _annotate(cells, figure, corner=figure.x.label if saves_a_row else "")
     _, *body = cells.styled_rows(tint)
     return [_header(figure, width, cells.margin), *body, *footer]
 
 
-def _annotate(cells: Cells, figure: Figure) -> None:
+def _annotate(cells: Cells, figure: Figure, corner: str) -> None:
     room = Room(cells.columns, cells.rows)
     room.occupy(cells.inked(), _INK_COST)
     cells.tint_below(figure.shade)
     marks = _put_marks(cells, room, figure.marks)
+    if corner and (label := room.claim(_places_in_corner(cells, corner), budget=150)):
+        cells.write(*label, PALETTE["grey"])
     named = [(cell, mark) for cell, mark in marks.items() if mark.label]
     for cell, mark in named:
         if mark.highlighted:
@@ -72,8 +76,8 @@ def _put_marks(cells: Cells, room: Room, marks: tuple[Mark, ...]) -> dict[Cell, 
             shown[int(x), int(y)] = mark
     for cell, mark in shown.items():
         is_digit = mark.step is not None and mark.step < 10
-        glyph = str(mark.step) if is_digit else GLYPHS[mark.shape]
-        cells.write(cell, glyph, _ink(mark, "bold reverse" if is_digit else "bold"))
+        glyph = str(mark.step) if is_digit else "◉" if mark.highlighted else GLYPHS[mark.shape]
+        cells.write(cell, glyph, f"bold {'reverse' * is_digit} {PALETTE[mark.colour]}")
         room.occupy([cell], math.inf if mark.highlighted or is_digit else 8)
     return shown
 
@@ -110,6 +114,13 @@ def _places_on_line(cells: Cells, line: Line) -> Iterator[Candidate[Label]]:
                 yield Candidate((covered[0], text), covered, dislike)
 
 
+def _places_in_corner(cells: Cells, text: str) -> Iterator[Candidate[Label]]:
+    text = shortened(text, cells.columns - 2)
+    for start in range(cells.columns - cell_len(text) - 1, 0, -4):
+        covered = [(start + offset, 0) for offset in range(cell_len(text))]
+        yield Candidate((covered[0], text), covered, -start / 8)
+
+
 def _places_beside(cell: Cell, mark: Mark, longest: int) -> Iterator[Candidate[Label]]:
     column, row = cell
     text = shortened(mark.label or "", longest)
@@ -122,7 +133,7 @@ def _places_beside(cell: Cell, mark: Mark, longest: int) -> Iterator[Candidate[L
     for rank, (right, up) in enumerate(offsets):
         start = column + right
         covered = [(start + offset, row + up) for offset in range(-1, length + 1)]
-        yield Candidate(((start, row + up), text), covered, 0.4 * rank)
+        yield Candidate(((start, row + up), text), covered, (3 if mark.highlighted else 0.4) * rank)
 
 
 def _header(figure: Figure, width: int, margin: int) -> Row:

@@ -10,8 +10,8 @@ from carmtui.analyzers.options import AUTO, BACKENDS
 from carmtui.cluster.jobs import list_jobs
 from carmtui.errors import InputError
 from carmtui.machine.config_file import load_config, shipped_configs
-from carmtui.screens.completion import CommandInput, PathInput, expanded
 from carmtui.screens.form import SWITCH, Field
+from carmtui.screens.inputs import CommandInput, PathInput, expanded
 from carmtui.screens.launcher import Launcher, Request
 
 _SHELL_SYNTAX = re.compile(r"\d?[<>].*|\|.*|&&?|;")
@@ -26,13 +26,43 @@ class AnalyzeScreen(Launcher):
         self.command = CommandInput("./app ARGUMENTS, or mpirun -n 4 ./app")
         shipped = ", ".join(shipped_configs())
         fields = (
-            Field("command", "Command", "The program and its arguments. No markers or special build are needed.", "Program", editor=self.command),
+            Field(
+                "command",
+                "Command",
+                "The program and its arguments. No markers or special build are needed.",
+                "Program",
+                editor=self.command,
+            ),
             Field("app-name", "Name", "Its name in the results.", "Program", "the program's"),
-            Field("backend", "Back end", "What counts the work. auto takes the most exact one that works here.", "Counting", choices=(AUTO, *BACKENDS)),
-            Field("tool-home", "Tool folder", "Where DynamoRIO or SDE is installed.", "Counting", editor=PathInput(placeholder="found by itself")),
-            Field("simulate", "Simulate caches", "Finds each level's traffic and the conflict misses. It is slower.", "Counting", choices=SWITCH),
-            Field("cache-sim", "Caches of", f"A configuration file, or one of: {shipped}.", "Counting", editor=PathInput(placeholder="this machine")),
-        )  # fmt: skip
+            Field(
+                "backend",
+                "Back end",
+                "What counts the work. auto takes the most exact one that works here.",
+                "Counting",
+                choices=(AUTO, *BACKENDS),
+            ),
+            Field(
+                "tool-home",
+                "Tool folder",
+                "Where DynamoRIO or SDE is installed.",
+                "Counting",
+                editor=PathInput(placeholder="found by itself"),
+            ),
+            Field(
+                "simulate",
+                "Simulate caches",
+                "Finds each level's traffic and the conflict misses. It is slower.",
+                "Counting",
+                choices=SWITCH,
+            ),
+            Field(
+                "cache-sim",
+                "Caches of",
+                f"A configuration file, or one of: {shipped}.",
+                "Counting",
+                editor=PathInput(placeholder="this machine"),
+            ),
+        )
         super().__init__(fields, place_at=len(fields))
 
     def on_screen_resume(self) -> None:
@@ -73,7 +103,7 @@ class AnalyzeScreen(Launcher):
         if is_here and not shutil.which(words[0]):
             hint = f"Did you mean ./{words[0]}?" if shutil.which(f"./{words[0]}") else None
             raise InputError(f"There is no program {words[0]}.", hint)
-        outlook = "The program runs twice, timed and then counted, with no standard input."
+        outlook = "It runs twice, timed and then counted, with no standard input."
         return Request([self.KIND, *options, "--", *words], outlook)
 
 

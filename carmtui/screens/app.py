@@ -37,19 +37,22 @@ def _new_page(name: str) -> Screen[Any]:
     return page
 
 
-class CarmApp(App[None]):
+class CarmApp(App[None], inherit_bindings=False):
     TITLE = "carmtui"
     CSS_PATH = "app.tcss"
     ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "narrow"), (140, "wide")]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "low"), (32, "tall")]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
-            key(str(digit), f"page({name!r})", name, f"{name}: {purpose[0].lower()}{purpose[1:]}")
+            key(str(digit), f"page({name!r})", name, f"{name}: {purpose}")
             for digit, (name, purpose) in enumerate(PAGES.items(), 1)
         ),
-        key("escape", "back", "Back", "Leave the field, or go back to the roofline"),
+        key("escape", "leave_field", "Leave", "Leave the field, for the keys below", show=True),
+        key("escape", "back", "Back", "Back to the roofline"),
         key("ctrl+p", "command_palette", "Palette", "Search the commands", priority=True),
         key("question_mark,f1", "help", "Help", "These keys", show=True),
-        key("q,ctrl+q,ctrl+c", "quit", "Quit", "Quit; measurements go on", show=True),
+        key("q,ctrl+c,ctrl+q", "quit", "Quit", "Quit; measurements go on", show=True),
     ]
 
     def __init__(self, store: Store, benchmark_if_empty: bool = False) -> None:
@@ -92,16 +95,18 @@ class CarmApp(App[None]):
         yield SystemCommand("Theme", "Choose other colours", self.action_change_theme)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("leave_field", "back"):
+            return isinstance(self.focused, Input) == (action == "leave_field")
         return action != "command_palette" or isinstance(self.screen, Page)
 
     def action_page(self, name: str) -> None:
         self.switch_mode(name)
 
+    def action_leave_field(self) -> None:
+        self.screen.set_focus(None)
+
     async def action_back(self) -> None:
-        if isinstance(self.focused, Input):
-            self.screen.set_focus(None)
-        else:
-            self.switch_mode("Roofline")
+        self.switch_mode("Roofline")
 
     def action_help(self) -> None:
         from carmtui.screens.dialogs import Reading
@@ -109,8 +114,9 @@ class CarmApp(App[None]):
         self.push_screen(Reading(f"Keys: {self.current_mode}", help_table(self.screen)))
 
     def say(self, text: str, is_warning: bool = False) -> None:
-        severity = "warning" if is_warning else "information"
-        self.notify(plain(text).plain, severity=severity, markup=False)  # type: ignore[arg-type]
+        self.notify(
+            plain(text).plain, severity="warning" if is_warning else "information", markup=False
+        )
 
     def complain(self, error: CarmError) -> None:
         self.explain(error.title, str(error))

@@ -15,7 +15,7 @@ from carmtui.screens.dialogs import Dialog
 from carmtui.screens.keys import key
 from carmtui.screens.look import ACCENT, QUIET
 from carmtui.screens.search import SearchLine
-from carmtui.screens.table import RecordTable
+from carmtui.screens.table import Listing, RecordTable
 from carmtui.tables import Column
 
 _COLOURS = {
@@ -46,7 +46,8 @@ class Assembly(Dialog[None]):
                 yield self.code
 
     def on_mount(self) -> None:
-        self._table.fill([Column("Kernel", lambda kernel: kernel.spec.name)], self._plan.kernels)
+        names: Column[Kernel] = Column("Kernel", lambda kernel: kernel.spec.name)
+        self._table.fill(Listing("", [names], self._plan.kernels))
 
     def on_record_table_moved(self) -> None:
         kernel = self._table.current

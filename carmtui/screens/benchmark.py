@@ -17,9 +17,9 @@ from carmtui.plot.catalogue import first_figure
 from carmtui.plot.figure import Figure
 from carmtui.plot.view import View
 from carmtui.screens.assembly import Assembly
-from carmtui.screens.completion import PathInput, expanded
 from carmtui.screens.dialogs import Reading
 from carmtui.screens.form import SWITCH, Field
+from carmtui.screens.inputs import PathInput, expanded
 from carmtui.screens.keys import key
 from carmtui.screens.launcher import Launcher, Request
 from carmtui.screens.plot_view import PlotView
@@ -35,7 +35,7 @@ def _field(option: Option) -> Field:
     listed = (
         f" One or more of: {' '.join(option.choices)}." if option.choices and option.many else ""
     )
-    placeholder = " ".join(option.words(default)) if default else ""
+    placeholder = " ".join(option.words(default)) if default else "default"
     return Field(
         name=option.name,
         label=option.label + {"KIB": " (KiB)", "GHZ": " (GHz)"}.get(option.metavar, ""),
@@ -43,7 +43,7 @@ def _field(option: Option) -> Field:
         group=option.group,
         placeholder=placeholder,
         choices=SWITCH if option.is_switch else option.choices if is_choice else (),
-        editor=PathInput() if option.metavar in _PATHS else None,
+        editor=PathInput(placeholder="none") if option.metavar in _PATHS else None,
     )
 
 
@@ -101,7 +101,8 @@ class BenchmarkScreen(Launcher):
         outlook = "The compute node's own CPU decides what is measured."
         if is_here:
             plan = preview(options)
-            outlook = f"{display.plural(len(plan.kernels), 'kernel')}, about {max(plan.expected_seconds, 1):.0f} s."
+            kernels = display.plural(len(plan.kernels), "kernel")
+            outlook = f"{kernels}, about {max(plan.expected_seconds, 1):.0f} s."
         return Request([self.KIND, *bench.arguments(options)], outlook)
 
     def show_job(self, seen: Snapshot) -> None:

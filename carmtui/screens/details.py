@@ -164,19 +164,18 @@ def _source(point: Point, run: Run) -> Iterator[RenderableType]:
 def roof_details(roof: Roof, run: Run) -> RenderableType:
     work = "FLOP" if roof.kind == "compute" else "bytes"
     rate = Text(f"{number(roof.rate)} {rate_unit(roof)}", f"bold {PALETTE[colour_of(roof)]}")
-    if roof.spread is not None:
-        rate.append(f"  spread {percent(roof.spread)}", f"not bold {QUIET}")
     clock = f" at {number(roof.clock_ghz)} GHz" if roof.clock_ghz else ""
     knee = ridge(roof, run.roofs)
     figures = [
         ("Rate", rate),
-        ("Setting", ", ".join(describe([roof]))),
+        ("Spread", None if roof.spread is None else percent(roof.spread)),
         ("Per cycle", f"{number(roof.per_cycle)} {work}{clock}" if roof.per_cycle else None),
         (
             "Set",
             f"{display.size(roof.working_set_bytes)} a thread" if roof.working_set_bytes else None,
         ),
         ("Ridge", f"{number(knee)} FLOP/byte" if knee else None),
+        ("Setting", ", ".join(describe([roof]))),
         ("Noisy", Text("perhaps below the true ceiling", WARNING) if roof.noisy else None),
         ("Emulated", Text("no real machine's figure", WARNING) if roof.emulated else None),
     ]

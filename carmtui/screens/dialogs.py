@@ -12,8 +12,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from carmtui.runfile import Entry
-from carmtui.screens.completion import PathInput, expanded
 from carmtui.screens.form import Field, Form
+from carmtui.screens.inputs import PathInput, expanded
 from carmtui.screens.keys import KeyBar, key
 from carmtui.screens.run_table import RunTable
 from carmtui.screens.search import SearchLine
@@ -112,7 +112,7 @@ class AskImport(Dialog[tuple[Path, float | None]]):
         self._form = Form(
             [
                 Field("path", "File or folder", sources, editor=PathInput()),
-                Field("time", "Run time", timing, editor=Input(type="number", compact=True)),
+                Field("time", "Run time", timing),
             ]
         )
 

@@ -14,7 +14,8 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
-from carmtui.screens.keys import key
+from carmtui.screens.inputs import TextField
+from carmtui.screens.keys import FIELD_KEYS, key
 from carmtui.screens.look import QUIET
 from carmtui.screens.text import Pane, plain
 
@@ -129,15 +130,10 @@ class Form(Vertical):
 
 
 class _Fields(VerticalScroll):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("down,j", "app.focus_next", "Field", "The next field", show=True, key_display="↑↓"),
-        key("up,k", "app.focus_previous", "Previous field", "The previous field"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*FIELD_KEYS]
 
 
 def _editor(field: Field) -> Input | Choice:
     if field.choices:
         return Choice(field.choices)
-    editor = field.editor or Input(placeholder=field.placeholder, compact=True)
-    editor.cursor_blink = False
-    return editor
+    return field.editor or TextField(placeholder=field.placeholder)

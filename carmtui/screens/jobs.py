@@ -14,9 +14,13 @@ from carmtui.screens.keys import key
 from carmtui.screens.monitor import JobOutput, state_colour
 from carmtui.screens.page import Page
 from carmtui.screens.search import SearchLine
-from carmtui.screens.table import RecordTable
+from carmtui.screens.table import Listing, RecordTable
 from carmtui.screens.text import Pane, one_line, plain
 from carmtui.screens.watcher import Snapshot
+
+
+def _light(row: JobRow) -> tuple[str, str]:
+    return "●", state_colour(row[1])
 
 
 class JobsScreen(Page):
@@ -44,7 +48,6 @@ class JobsScreen(Page):
             yield self._status
 
     def on_mount(self) -> None:
-        self.table.border_title = "Jobs"
         self.carm.job_changed.subscribe(self, self._job_changed)
 
     def on_screen_resume(self) -> None:
@@ -62,7 +65,7 @@ class JobsScreen(Page):
     def _list(self, rows: list[JobRow]) -> None:
         self._rows, current = rows, self.table.current
         expendable = ("Run", "Detail", "ID", "Date")
-        self.table.fill(JOB_COLUMNS, rows, expendable, lambda row: ("●", state_colour(row[1])))
+        self.table.fill(Listing("Jobs", JOB_COLUMNS, rows, expendable, _light))
         job_ids = [job.id for job, _ in self.table.rows]
         if current and current[0].id in job_ids:
             self.table.move_to(job_ids.index(current[0].id))
@@ -119,8 +122,5 @@ class JobsScreen(Page):
         self._confirm("Forget this job and its log?", job, job.remove)
 
     def _confirm(self, question: str, job: Job, work: Callable[[], None]) -> None:
-        def answered(yes: bool | None) -> None:
-            if yes:
-                self.in_background(work, lambda _: self.on_screen_resume())
-
-        self.app.push_screen(Confirm(question, f"{job.id}  {job.command_line[:200]}"), answered)
+        dialog = Confirm(question, f"{job.id}  {job.command_line[:200]}")
+        self.ask(dialog, lambda _: self.in_background(work, lambda _: self.on_screen_resume()))

@@ -8,16 +8,24 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 from textual.binding import ActiveBinding, Binding
-from textual.keys import key_to_character
+from textual.keys import format_key
 from textual.screen import Screen
 from textual.widget import Widget
 
 from carmtui.screens.look import ACCENT, QUIET
 
 
-def key(keys: str, action: str, label: str, tooltip: str, **options: Any) -> Binding:
+def key(
+    keys: str, action: str, label: str, tooltip: str, show: bool = False, **options: Any
+) -> Binding:
     """One of ours. `label` is for the footer, where only `show=True` keys appear."""
-    return Binding(keys, action, label, tooltip=tooltip, id=action, **{"show": False} | options)
+    return Binding(keys, action, label, show, tooltip=tooltip, id=action, **options)
+
+
+FIELD_KEYS = (
+    key("down,j", "app.focus_next", "Field", "The next field", show=True, key_display="↑↓"),
+    key("up,k", "app.focus_previous", "Previous field", "The previous field"),
+)
 
 
 class Action(NamedTuple):
@@ -37,12 +45,8 @@ def working_actions(screen: Screen[Any]) -> list[Action]:
 
 
 def key_name(name: str) -> str:
-    character = key_to_character(name)
-    return (
-        character
-        if character and character.isprintable() and character != " "
-        else name.replace("escape", "esc")
-    )
+    """Punctuation as itself, and special keys as words, which every terminal can show."""
+    return format_key(name) if format_key(name).isascii() else name
 
 
 def help_table(screen: Screen[Any]) -> RenderableType:
@@ -62,6 +66,7 @@ class KeyBar(Widget):
     """The footer. Unlike Textual's it drops what does not fit, and always keeps the way to help."""
 
     def on_mount(self) -> None:
+        self.auto_links = False  # clickable, but in our own colours
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:

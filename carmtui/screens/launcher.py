@@ -16,7 +16,7 @@ from carmtui.cluster.slurm import SlurmOptions
 from carmtui.cluster.status import Status
 from carmtui.errors import CarmError, InputError
 from carmtui.screens.form import Field, Form
-from carmtui.screens.keys import key
+from carmtui.screens.keys import FIELD_KEYS, key
 from carmtui.screens.look import BAD, GOOD, QUIET
 from carmtui.screens.monitor import JobOutput, progress_line
 from carmtui.screens.page import Page
@@ -25,13 +25,19 @@ from carmtui.screens.watcher import Snapshot
 
 _PLACE = "Where"
 _PLACE_FIELDS = (
-    Field("place", "Run", "Here, or as a Slurm job on a compute node. Either outlives the connection.", _PLACE, choices=("here", "Slurm")),
+    Field(
+        "place",
+        "Run",
+        "Here, or as a Slurm job on a compute node. Either outlives the connection.",
+        _PLACE,
+        choices=("here", "Slurm"),
+    ),
     Field("partition", "Partition", "Slurm's partition.", _PLACE, "the site's default"),
     Field("account", "Account", "The account to charge.", _PLACE, "your default"),
     Field("nodes", "Nodes", "The number of nodes.", _PLACE, "1"),
     Field("time_limit", "Time limit", "Minutes, or H:MM:SS.", _PLACE, "the partition's"),
     Field("sbatch", "sbatch options", "Further options, quoted as in a shell.", _PLACE),
-)  # fmt: skip
+)
 
 
 class Request(NamedTuple):
@@ -46,6 +52,7 @@ class Launcher(Page):
         key("enter", "start", "Start", "Start with these settings", show=True, priority=True),
         key("ctrl+c", "stop", "Stop", "Stop, and keep what is finished", show=True, priority=True),
         key("n", "let_go", "New", "Leave the job to Slurm, and fill in another", show=True),
+        *FIELD_KEYS,
     ]
 
     def __init__(self, fields: Sequence[Field], place_at: int) -> None:

@@ -69,7 +69,7 @@ class MachineScreen(Page):
     def on_mount(self) -> None:
         self.backends.update(Text("Trying each…", QUIET))
         self.on_form_changed()
-        self.in_background(lambda: check_backends(None), self._show_backends)
+        self.in_background(check_backends, self._show_backends)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -128,12 +128,11 @@ class MachineScreen(Page):
         self.save_as("Save the configuration", hint, "machine.toml", write)
 
     def action_load(self) -> None:
-        def load(path: Path | None) -> None:
-            if path:
-                self.in_background(lambda: load_config(path), lambda _: self._start_from(str(path)))
+        def load(path: Path) -> None:
+            self.in_background(lambda: load_config(path), lambda _: self._start_from(str(path)))
 
         hint = f"A .toml or .conf file, or one of: {', '.join(shipped_configs())}."
-        self.app.push_screen(AskPath("Load a configuration", hint), load)
+        self.ask(AskPath("Load a configuration", hint), load)
 
     def _start_from(self, source: str) -> None:
         self._source = source

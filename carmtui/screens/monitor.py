@@ -22,9 +22,9 @@ def progress_line(status: Status) -> Text:
     line = one_line("")
     line.append(f"{status.state} ", f"bold {colour}")
     if (progress := status.progress) and progress.fraction is not None:
-        line += bar(progress.fraction, 20, colour) + f" {progress.fraction * 100:.0f} % "
+        line += bar(progress.fraction, 20, colour) + f" {progress.fraction * 100:.0f} %  "
         if progress.seconds_left is not None:
-            line.append(f"{progress.seconds_left:.0f} s left ", "bold")
+            line.append(f"{progress.seconds_left:.0f} s left  ", "bold")
     return line.append(printable(status.detail.partition("\n")[0]), QUIET)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from rich.style import Style
 from rich.text import Text
@@ -24,16 +24,19 @@ Result = TypeVar("Result")
 
 # Each is the class of this name, with "Screen" added, in the module of this name.
 PAGES = {
-    "Roofline": "The plot, with its points and verdicts",
+    "Roofline": "the plot, with its points and verdicts",
     "Machine": "CPUs, caches, back ends and the configuration",
-    "Benchmark": "Measure roofs",
-    "Analyze": "Put a program on the roofline",
-    "Results": "All stored runs",
-    "Jobs": "Work that runs detached or under Slurm",
+    "Benchmark": "measure roofs",
+    "Analyze": "put a program on the roofline",
+    "Results": "all stored runs",
+    "Jobs": "work that runs detached or under Slurm",
 }
 
 
 class TabBar(Widget):
+    def on_mount(self) -> None:
+        self.auto_links = False
+
     def render(self) -> Text:
         app, roomy = cast("CarmApp", self.app), self.size.width >= 100
         bar = Text(no_wrap=True, overflow="crop")
@@ -51,9 +54,6 @@ class TabBar(Widget):
 
 
 class Page(Screen[None]):
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "narrow"), (140, "wide")]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "low"), (32, "tall")]
-
     @property
     def carm(self) -> "CarmApp":
         return cast("CarmApp", self.app)
@@ -85,6 +85,15 @@ class Page(Screen[None]):
 
         self.run_worker(run, thread=True, group=slot or "default", exclusive=slot is not None)
 
+    def ask(self, dialog: Screen[Result | None], then: Callable[[Result], object]) -> None:
+        """`then` is called only if the user goes ahead."""
+
+        def answered(answer: Result | None) -> None:
+            if answer:
+                then(answer)
+
+        self.app.push_screen(dialog, answered)
+
     def save_as(
         self, heading: str, hint: str, proposal: str, write: Callable[[Path, bool], object]
     ) -> None:
@@ -96,11 +105,11 @@ class Page(Screen[None]):
                 lambda: write(path, force), lambda _: self.carm.say(f"Wrote {path}.")
             )
 
-        def named(path: Path | None) -> None:
-            if path and os.path.isfile(path):  # noqa: PTH113 - Path's own raises for a bad name
+        def named(path: Path) -> None:
+            if os.path.isfile(path):  # noqa: PTH113 - Path's own raises for a bad name
                 question = Confirm("Overwrite?", f"{path} already exists.")
-                self.app.push_screen(question, lambda yes: save(path, True) if yes else None)
-            elif path:
+                self.ask(question, lambda _: save(path, True))
+            else:
                 save(path, False)
 
-        self.app.push_screen(AskPath(heading, hint, proposal), named)
+        self.ask(AskPath(heading, hint, proposal), named)

@@ -63,9 +63,10 @@ class ResultsScreen(Page):
                 yield self.details
 
     def on_mount(self) -> None:
-        self.table.border_title = "Runs"
         self._status.display = False
-        self.carm.job_changed.subscribe(self, lambda seen: seen.status.finished and self.reload())
+        self.carm.job_changed.subscribe(
+            self, lambda seen: self.reload() if seen.status.finished else None
+        )
 
     def on_screen_resume(self) -> None:
         self.reload()
@@ -91,9 +92,11 @@ class ResultsScreen(Page):
         entry = self.table.current
         if entry != self._previewed:
             self._previewed = entry
-            self.set_timer(_PREVIEW_DELAY_S, lambda: entry == self._previewed and self._read(entry))
+            self.set_timer(_PREVIEW_DELAY_S, lambda: self._read(entry))
 
     def _read(self, entry: Entry | None) -> None:
+        if entry != self._previewed:
+            return
         self.details.border_title = one_line(entry.name if entry else "")
         if entry and entry.points <= _PREVIEW_POINTS:
             self.in_background(
@@ -166,19 +169,18 @@ class ResultsScreen(Page):
             if any(run.id in run_ids for run in self.carm.home.runs):
                 self.carm.home.open_newest()
 
-        def answered(yes: bool | None) -> None:
-            if yes:
-                self.in_background(lambda: self.carm.store.remove(*run_ids), deleted)
+        def delete(_: bool) -> None:
+            self.in_background(lambda: self.carm.store.remove(*run_ids), deleted)
 
         names = [
             f"{e.id}  {shortened(printable(e.name), 50)}" for e in entries[:_NAMES_ASKED_ABOUT]
         ]
         names += ["…"] * (len(entries) > _NAMES_ASKED_ABOUT)
         question = "\n".join([*names, "", "This cannot be undone."])
-        self.app.push_screen(Confirm(f"Delete {plural(len(entries), 'run')}?", question), answered)
+        self.ask(Confirm(f"Delete {plural(len(entries), 'run')}?", question), delete)
 
     def action_import(self) -> None:
-        self.app.push_screen(AskImport(), lambda asked: self._import(*asked) if asked else None)
+        self.ask(AskImport(), lambda asked: self._import(*asked))
 
     def _import(self, path: Path, time_s: float | None) -> None:
         from carmtui.formats.importer import Imported, import_paths

@@ -17,30 +17,22 @@ from carmtui.model.comparison import Version
 from carmtui.model.roof import Roof
 from carmtui.model.run import Run
 from carmtui.plot.catalogue import Kind
+from carmtui.plot.figure import Figure
 from carmtui.plot.view import FACETS, NEEDS_TRAFFIC, View, models_for, offered
 from carmtui.runfile import Entry
 from carmtui.screens import details
 from carmtui.screens.keys import key
-from carmtui.screens.look import ACCENT, QUIET
+from carmtui.screens.look import QUIET
 from carmtui.screens.page import Page
 from carmtui.screens.plot_view import PlotView
-from carmtui.screens.scene import Listing, Record, Scene, point_of
+from carmtui.screens.scene import Record, Scene, point_of
 from carmtui.screens.search import SearchLine
 from carmtui.screens.table import RecordTable
 from carmtui.screens.text import Pane, one_line, plain
 from carmtui.screens.view_bar import FACET_KEYS, view_bar
+from carmtui.screens.welcome import WELCOME
 
 Value = TypeVar("Value")
-
-WELCOME = Text.assemble(
-    ("No runs yet\n\n", "bold"),
-    *("Press ", ("3", f"bold {ACCENT}"), " and ", ("enter", f"bold {ACCENT}")),
-    " to measure this machine's roofs.\n",
-    *("Press ", ("4", f"bold {ACCENT}"), " to put a program under them.\n"),
-    *("Press ", ("5", f"bold {ACCENT}"), " and ", ("I", f"bold {ACCENT}")),
-    " to import another tool's results.",
-    justify="center",
-)
 
 
 class RooflineScreen(Page):
@@ -152,13 +144,9 @@ class RooflineScreen(Page):
     def _change(self, scene: Scene | None) -> None:
         self.scene, self._lists_ranks, cursor = scene, False, self.table.cursor
         if scene:
-            self._list(scene.listing(self.kind))
+            self.table.fill(scene.listing(self.kind))
             self.table.move_to(cursor)
         self.refresh_bindings()
-
-    def _list(self, listing: Listing) -> None:
-        self.table.border_title = one_line(listing.noun)
-        self.table.fill(*listing[1:])
 
     def on_record_table_moved(self) -> None:
         self._draw()
@@ -169,11 +157,22 @@ class RooflineScreen(Page):
             figures = scene.figures(self.kind, record)
             self.set_class(len(figures) > 1, "two-panels")
             for plot, figure in zip(self.plots, [*figures, None, None], strict=False):
-                is_in_bar = figure and self.kind == "roofline"
-                plot.show(replace(figure, subtitle="") if figure and is_in_bar else figure)
+                plot.show(figure and self._trimmed(figure, scene))
             self._view_bar.show(view_bar(scene, self.kind, point_of(record)))
             self.details.border_title = one_line(_name(record) if record else "")
             self.details.show(self._describe(scene, record) if record else "")
+
+    def _trimmed(self, figure: Figure, scene: Scene) -> Figure:
+        """Without what the bar above and the table's markers already say."""
+        if self.kind != "roofline":
+            return figure
+        is_in_table = (
+            self.has_class("low")
+            and not self.has_class("full")
+            and scene.view.model != "hierarchical"
+        )
+        legend = tuple(key for key in figure.legend if not (is_in_table and key.shape))
+        return replace(figure, subtitle="", legend=legend)
 
     def _describe(self, scene: Scene, record: Record) -> RenderableType:
         run = scene.run_of(record)
@@ -192,7 +191,9 @@ class RooflineScreen(Page):
             return False
         match action:
             case "cycle":
-                return parameters[0] in scene.open_facets
+                return scene.is_open(str(parameters[0]), self.kind)
+            case "model":
+                return self.kind == "roofline"
             case "kind":
                 return len(scene.kinds) > 1
             case "next_piece":
@@ -252,7 +253,7 @@ class RooflineScreen(Page):
             whole = (point.scope, point.name) if point else None
             self.table.move_to(names.index(whole) if whole in names else 0)
         elif point and (ranks := self.scene.roofline.ranks_of(point)):
-            self._list(self.scene.list_ranks(ranks))
+            self.table.fill(self.scene.list_ranks(ranks))
             self._lists_ranks = True
 
     def action_search(self) -> None:
@@ -261,6 +262,7 @@ class RooflineScreen(Page):
 
     def action_full(self) -> None:
         self.toggle_class("full")
+        self._draw()
 
     def action_details(self) -> None:
         from carmtui.screens.dialogs import Reading
@@ -303,15 +305,14 @@ class RooflineScreen(Page):
         from carmtui.screens.dialogs import ChooseRuns
 
         def ask(entries: list[Entry]) -> None:
-            dialog = ChooseRuns(heading, list(filter(suits, entries)), marked)
-            self.app.push_screen(dialog, lambda run_ids: then(run_ids) if run_ids else None)
+            self.ask(ChooseRuns(heading, list(filter(suits, entries)), marked), then)
 
         self.in_background(lambda: self.carm.store.listing().entries, ask, slot="pick")
 
     def action_export(self) -> None:
         assert self.scene
         scene, kind, record = self.scene, self.kind, self.table.current
-        windows = zip(scene.figures(kind, record), self.plots, strict=False)
+        windows = zip(scene.figures(kind, record, highlighted=False), self.plots, strict=False)
         figures = [replace(f, x=p.figure.x, y=p.figure.y) for f, p in windows if p.figure]
 
         def write(path: Path, force: bool) -> None:

@@ -8,7 +8,7 @@ from textual.binding import BindingType
 from carmtui.runfile import Entry
 from carmtui.screens.keys import key
 from carmtui.screens.look import WARNING
-from carmtui.screens.table import RecordTable
+from carmtui.screens.table import Listing, RecordTable
 from carmtui.tables import RUN_COLUMNS
 
 
@@ -25,7 +25,7 @@ class RunTable(RecordTable[Entry]):
     def list_runs(self, entries: Sequence[Entry]) -> None:
         self._entries = entries
         self.marked &= {entry.id for entry in entries}
-        self.fill(RUN_COLUMNS, entries, ("Holds", "ID", "Kind", "Note"), self._tick)
+        self.fill(Listing("Runs", RUN_COLUMNS, entries, ("Holds", "ID", "Kind"), self._tick))
 
     def chosen(self) -> list[Entry]:
         """The marked runs, oldest first, or else the one under the cursor."""

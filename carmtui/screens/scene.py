@@ -1,15 +1,17 @@
 """What the Roofline screen shows of some runs: their figures, and the rows that go with them."""
 
+import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 from msgspec.structs import replace
 
 from carmtui import tables
 from carmtui.model import comparison
 from carmtui.model.comparison import Version
-from carmtui.model.display import number, percent
+from carmtui.model.display import duration, number, percent
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import ridge
@@ -21,7 +23,7 @@ from carmtui.plot.roof_lines import colour_of
 from carmtui.plot.roofline import Roofline
 from carmtui.plot.terminal import GLYPHS
 from carmtui.plot.view import FACETS, View, narrowed, offered
-from carmtui.screens.table import Badge, Search
+from carmtui.screens.table import Listing
 from carmtui.tables import Column
 
 Record = Point | Roof | Version
@@ -29,30 +31,20 @@ Record = Point | Roof | Version
 _SHARE: Column[Point] = Column(
     "Of roof", lambda p: p.diagnosis and p.diagnosis.share, percent, True
 )
+_BOUND: Column[Point] = Column("Verdict", lambda p: p.diagnosis and p.diagnosis.bound)
+_START: Column[Point] = Column("Start", lambda point: point.start_s, duration, True)
 _POINTS_EXPENDABLE = (
     "Node",
     "Bytes",
     "FLOPs",
     "Scope",
     "DRAM AI",
-    "Est",
     "Imbalance",
     "Verdict",
     "Time",
     "Of roof",
 )
-_ROOFS_EXPENDABLE = ("Per cycle", "Mix", "Type", "Cores", "Note", "Spread", "Ridge", "Set", "ISA")
-
-
-class Listing(NamedTuple):
-    """The arguments of `RecordTable.fill`, after the noun."""
-
-    noun: str
-    columns: Sequence[Column[Any]]
-    records: Sequence[Any]
-    expendable: Sequence[str]
-    badge: Badge[Any] | None = None
-    search: Search[Any] | None = None
+_ROOFS_EXPENDABLE = ("Per cycle", "Mix", "Type", "Cores", "Note", "Spread", "Set", "Ridge", "ISA")
 
 
 class Scene:
@@ -69,6 +61,7 @@ class Scene:
             overlaid = [run for run in runs if not run.points]
             runs = [*comparison.path(runs, [self._versions]), *overlaid]
         self.roofline = Roofline(runs, view)
+        self._charts: dict[catalogue.Kind, list[Figure]] = {}
 
     def viewed(self, view: View) -> "Scene":
         return self if view == self.view else Scene(self.runs, view, self.piece)
@@ -77,11 +70,17 @@ class Scene:
     def kinds(self) -> list[catalogue.Kind]:
         return catalogue.suitable_kinds(self.runs) or ["roofline"]
 
-    def figures(self, kind: catalogue.Kind, record: Record | None) -> list[Figure]:
-        if kind != "roofline":
-            return catalogue.DRAWERS[kind](self.runs, self.view)
-        roof = record if isinstance(record, Roof) else None
-        return [self.roofline.figure(point_of(record), roof)]
+    def figures(
+        self, kind: catalogue.Kind, record: Record | None, highlighted: bool = True
+    ) -> list[Figure]:
+        emphasis = (
+            (record.point if isinstance(record, Version) else record) if highlighted else None
+        )
+        if kind == "roofline":
+            return [self.roofline.figure(point_of(record), emphasis)]
+        if kind not in self._charts:
+            self._charts[kind] = catalogue.DRAWERS[kind](self.runs, self.view)
+        return [series.with_pointer(f, emphasis) if emphasis else f for f in self._charts[kind]]
 
     def choices(self, facet: str) -> list[Any]:
         """The values of a facet that go with the other choices."""
@@ -91,8 +90,13 @@ class Scene:
                 roofs = narrowed(roofs, other, value)
         return offered(roofs, facet)
 
+    def is_open(self, facet: str, kind: catalogue.Kind) -> bool:
+        """Whether there is a choice that this kind of plot would show."""
+        is_drawn_whole = kind == "timeline" or (kind, facet) == ("scaling", "threads")
+        return not is_drawn_whole and facet in self._open_facets
+
     @cached_property
-    def open_facets(self) -> list[str]:
+    def _open_facets(self) -> list[str]:
         return [facet for facet in FACETS if len(self.choices(facet)) > 1]
 
     def run_of(self, record: Record) -> Run:
@@ -117,7 +121,7 @@ class Scene:
             for run in self.runs
         ]
 
-    def listing(self, kind: catalogue.Kind) -> Listing:
+    def listing(self, kind: catalogue.Kind) -> Listing[Any]:
         if self._versions:
             return Listing(
                 "Versions",
@@ -134,32 +138,43 @@ class Scene:
             return self._list_points("Points", self.roofline.points)
         return self._list_roofs(self.numbers(kind, None))
 
-    def list_ranks(self, ranks: Sequence[Point]) -> Listing:
+    def list_ranks(self, ranks: Sequence[Point]) -> Listing[Any]:
         listing = self._list_points(f"Ranks of {ranks[0].name}", ranks)
         columns = [column for column in listing.columns if column.title not in ("Scope", "Name")]
-        return listing._replace(
+        return dataclasses.replace(
+            listing,
             columns=columns,
             expendable=("Bytes", "Est", "Verdict", "Node", "Of roof", "AI"),
             badge=None,
             search=None,
         )
 
-    def _list_roofs(self, runs: Sequence[Run]) -> Listing:
+    def _list_roofs(self, runs: Sequence[Run]) -> Listing[Any]:
         home = {id(roof): run for run in runs for roof in run.roofs + run.curve}
-        roofs = [roof for run in runs for roof in run.roofs + run.curve]
-        first, last = [], Column[Roof]("Ridge", lambda r: ridge(r, home[id(r)].roofs), number, True)
-        if len(runs) > 1:
-            first.append(Column[Roof]("Machine", lambda roof: home[id(roof)].machine.name))
-        own = [last if column.title == last.title else column for column in tables.roof_columns(())]
-        alike = [c.title for c in own if len({c.value(roof) for roof in roofs}) == 1]
-        return Listing("Roofs", first + own, roofs, (*alike, *_ROOFS_EXPENDABLE), _stroke)
+        roofs = [roof for run in runs for roof in (*sorted(run.roofs, key=_top_first), *run.curve)]
+        columns: list[Column[Roof]] = [
+            Column("Machine", lambda roof: home[id(roof)].machine.name if runs[1:] else None),
+            *(c for c in tables.roof_columns(()) if c.title not in ("Ridge", "Note")),
+            Column("Ridge", lambda roof: ridge(roof, home[id(roof)].roofs), number, True),
+            *(c for c in tables.roof_columns(()) if c.title == "Note"),
+        ]
+        alike = [c.title for c in columns[1:5] if len({c.value(roof) for roof in roofs}) == 1]
+        kept = [column for column in columns if column.title not in alike]
+        return Listing("Roofs", kept, roofs, _ROOFS_EXPENDABLE, _stroke)
 
-    def _list_points(self, noun: str, points: Sequence[Point]) -> Listing:
-        columns = [*tables.POINT_COLUMNS[:-1], _SHARE, tables.POINT_COLUMNS[-1]]
+    def _list_points(self, noun: str, points: Sequence[Point]) -> Listing[Any]:
+        columns = [*tables.POINT_COLUMNS[:-1], _SHARE, _BOUND]
+        columns.insert(2, _START)
         if sum(bool(run.points) for run in self.runs) > 1:
             columns.insert(0, Column("Run", lambda point: self.run_of(point).name))
         return Listing(
-            noun, columns, points, _POINTS_EXPENDABLE, self._marker, tables.matching_points
+            noun,
+            columns,
+            points,
+            _POINTS_EXPENDABLE,
+            self._marker,
+            attrgetter("why_not_plotted"),
+            tables.matching_points,
         )
 
     def _marker(self, point: Point) -> tuple[str, str]:
@@ -178,3 +193,7 @@ def point_of(record: Record | None) -> Point | None:
 
 def _stroke(roof: Roof) -> tuple[str, str]:
     return "━", PALETTE[colour_of(roof)]
+
+
+def _top_first(roof: Roof) -> tuple[str, float]:
+    return roof.kind, -roof.rate

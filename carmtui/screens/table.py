@@ -1,7 +1,8 @@
 """A table that formats only the rows in sight, so that 200,000 cost no more than 20."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -16,15 +17,25 @@ from textual.strip import Strip
 from carmtui.plot.figure import shortened
 from carmtui.screens.keys import key
 from carmtui.screens.look import QUIET
+from carmtui.screens.text import one_line
 from carmtui.tables import Column, used_columns
 
 Record = TypeVar("Record")
-Badge = Callable[[Record], tuple[str, str]]  # a glyph and its colour
-Search = Callable[[Sequence[Record], str], Sequence[Record]]
 
 _SAMPLE = 500  # rows that decide the columns and their widths
 _GAP = 2
 _ROOMY_TEXT = 22  # rather than cut text below this, drop a column
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Record]):
+    title: str = ""
+    columns: Sequence[Column[Record]] = ()
+    records: Sequence[Record] = ()
+    expendable: Sequence[str] = ()  # the columns to drop, in turn, where the table is too narrow
+    badge: Callable[[Record], tuple[str, str]] | None = None  # a glyph and its colour
+    remark: Callable[[Record], str | None] | None = None  # stands in place of the figures
+    search: Callable[[Sequence[Record], str], Sequence[Record]] | None = None
 
 
 class RecordTable(ScrollView, Generic[Record], can_focus=True):
@@ -48,12 +59,9 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         self.rows: Sequence[Record] = ()  # filtered and sorted
         self.cursor = 0
         self._empty_text = empty_text
-        self._records: Sequence[Record] = ()
+        self._listing: Listing[Record] = Listing()
         self._natural: dict[Column[Record], int] = {}  # the width that each column would like
         self._widths: dict[Column[Record], int] = {}
-        self._expendable: Sequence[str] = ()
-        self._badge: Badge[Record] | None = None
-        self._search: Search[Record] = self._search_cells
         self._wanted = ""
         self._sorted_by: str | None = None
         self._reversed = False
@@ -62,23 +70,16 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
     def current(self) -> Record | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def fill(
-        self,
-        columns: Sequence[Column[Record]],
-        records: Sequence[Record],
-        expendable: Sequence[str] = (),
-        badge: Badge[Record] | None = None,
-        search: Search[Record] | None = None,
-    ) -> None:
-        """`expendable` names the columns to drop, in turn, where the table is too narrow."""
+    def fill(self, listing: Listing[Record]) -> None:
+        records = listing.records
         sample = [*records[:_SAMPLE], *records[_SAMPLE :: len(records) // _SAMPLE + 1]]
         self._natural = {
             column: max(len(column.title), *(cell_len(column.cell(record)) for record in sample))
-            for column in used_columns(columns, sample)
+            for column in used_columns(listing.columns, sample)
         }
-        self._records, self._expendable, self._badge = records, expendable, badge
-        self._search = search or self._search_cells
+        self._listing, self.border_title = listing, one_line(listing.title)
         self._arrange(keep=self.current)
+        self.refresh_bindings()
 
     def narrow_to(self, wanted: str) -> None:
         self._wanted = wanted
@@ -92,6 +93,9 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         self.border_subtitle = f"{self.cursor + 1:,} of {len(self.rows):,}" if self.rows else ""
         self.refresh()
         self.post_message(self.Moved())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self.rows)
 
     def action_step(self, rows: int) -> None:
         self.move_to(self.cursor + rows)
@@ -123,7 +127,7 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y - 1
         if not self.rows:
-            text = "Nothing matches." if self._records else self._empty_text
+            text = "Nothing matches." if self._listing.records else self._empty_text
             segments = [Segment(f" {text}" if y == 0 else "", Style(color=QUIET))]
         elif y == 0:
             titles = self._line(lambda column: column.title, " " * self._indent, self._arrow())
@@ -136,23 +140,32 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
 
     @property
     def _indent(self) -> int:
-        return 3 if self._badge else 1
+        return 3 if self._listing.badge else 1
 
     def _row(self, index: int) -> list[Segment]:
-        record = self.rows[index]
-        cells = Segment(self._line(lambda column: column.cell(record), " "))
-        if not self._badge:
-            return [cells]
-        glyph, colour = self._badge(record)
+        record, listing = self.rows[index], self._listing
+        glyph, colour = listing.badge(record) if listing.badge else ("", QUIET)
+        remark = listing.remark(record) if listing.remark else None
+        line = self._line(lambda column: column.cell(record), " ", texts_only=bool(remark))
+        inks = (None, None) if index == self.cursor else (colour, QUIET)
         return [
-            Segment(f"{glyph:>2}", Style(color=None if index == self.cursor else colour)),
-            cells,
+            Segment(glyph.rjust(self._indent - 1), Style(color=inks[0])),
+            Segment(line),
+            Segment(remark or "", Style(color=inks[1], italic=True)),
         ]
 
-    def _line(self, text_of: Callable[[Column[Record]], str], line: str, arrow: str = "") -> str:
+    def _line(
+        self,
+        text_of: Callable[[Column[Record]], str],
+        line: str,
+        arrow: str = "",
+        texts_only: bool = False,
+    ) -> str:
         for column, width in self._widths.items():
             text = text_of(column)
             mark = arrow if column.title == self._sorted_by else ""
+            if column.numeric and texts_only:
+                break
             if column.numeric:  # a figure is never cut
                 line += f"{text:>{width}}{mark:<{_GAP}}"
             else:
@@ -173,8 +186,10 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         pairs = zip(records, lines, strict=True)
         return [record for record, line in pairs if all(word in line for word in words)]
 
-    def _arrange(self, keep: Any) -> None:
-        rows = self._search(self._records, self._wanted) if self._wanted else self._records
+    def _arrange(self, keep: Record | None) -> None:
+        rows, search = self._listing.records, self._listing.search or self._search_cells
+        if self._wanted:
+            rows = search(rows, self._wanted)
         if column := self._sort_column():
             rows = column.sorted(rows, descending=column.numeric != self._reversed)
         elif self._reversed:
@@ -185,9 +200,9 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         self.move_to(next((i for i, row in enumerate(rows) if row == keep), 0) if keep else 0)
 
     def _fit(self) -> None:
-        room = self.size.width - self._indent + _GAP - 1
+        room = self.size.width - self._indent + _GAP - 2  # a blank and the scroll bar
         widths = dict(self._natural)
-        for title in self._expendable:
+        for title in self._listing.expendable:
             modest = (w if c.numeric else min(w, _ROOMY_TEXT) for c, w in widths.items())
             if sum(modest) + _GAP * len(widths) > room and title != self._sorted_by:
                 widths = {c: width for c, width in widths.items() if c.title != title}

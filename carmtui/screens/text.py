@@ -55,6 +55,7 @@ class Pane(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.content: RenderableType = ""
+        self.auto_links = False
 
     def show(self, content: RenderableType) -> None:
         self.content = content

@@ -5,7 +5,7 @@ from itertools import groupby
 from rich.text import Text
 
 from carmtui.model.display import size
-from carmtui.model.machine import Machine, cpu_ranges
+from carmtui.model.machine import CpuSet, Machine, cpu_ranges
 from carmtui.plot.palette import PALETTE
 from carmtui.plot.roof_lines import LEVEL_COLOURS
 from carmtui.screens.look import QUIET
@@ -16,9 +16,9 @@ _CORE_CELLS = (9, 24)  # the least and the most
 
 def topology(machine: Machine, width: int) -> Text:
     """As many cores as fit, under a bar for each NUMA node and cache."""
-    rows: dict[str, dict[int, tuple[object, str]]] = {"NUMA": {}}  # row, CPU: (instance, name)
+    rows: dict[str, dict[int, tuple[CpuSet, str]]] = {"NUMA": {}}  # row, CPU: (instance, name)
     for node in machine.numa_nodes:
-        rows["NUMA"] |= dict.fromkeys(node.cpus, (node.id, f"node {node.id}"))
+        rows["NUMA"] |= dict.fromkeys(node.cpus, (node.cpus, f"node {node.id}"))
     for cache in reversed(machine.caches):
         for shared in cache.cpu_sets:
             instance = dict.fromkeys(shared, (shared, size(cache.size_bytes)))
@@ -27,7 +27,7 @@ def topology(machine: Machine, width: int) -> Text:
 
     cores = sorted(
         rows["CPU"], key=lambda cpu: [row[cpu][0] for row in rows.values() if cpu in row]
-    )  # type: ignore[arg-type, return-value]
+    )
     room = width - _LABEL_CELLS
     cells = min(max(room // max(len(cores), 1), _CORE_CELLS[0]), _CORE_CELLS[1])
     shown = cores[: max(room // cells, 1)]

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from carmtui.model.display import printable
 from carmtui.model.point import Point
+from carmtui.plot.catalogue import Kind
 from carmtui.plot.figure import shortened
 from carmtui.plot.view import FACETS, describe, models_for
 from carmtui.screens.look import ACCENT, QUIET
@@ -15,7 +16,7 @@ from carmtui.screens.scene import Scene
 FACET_KEYS = {"isa": "i", "precision": "p", "threads": "t", "mix": "x", "core_kind": "C"}
 
 
-def view_bar(scene: Scene, kind: str, focus: Point | None) -> Text:
+def view_bar(scene: Scene, kind: Kind, focus: Point | None) -> Text:
     bar = Text(no_wrap=True, overflow="ellipsis")
     for key, word, is_chosen in _chips(scene, kind, focus):
         chip = Text.assemble((f" {key}" if key else "", f"bold {ACCENT}"), " ")
@@ -25,13 +26,13 @@ def view_bar(scene: Scene, kind: str, focus: Point | None) -> Text:
     return bar
 
 
-def _chips(scene: Scene, kind: str, focus: Point | None) -> Iterator[tuple[str, str, bool]]:
+def _chips(scene: Scene, kind: Kind, focus: Point | None) -> Iterator[tuple[str, str, bool]]:
     """A key where there is another choice, the word, and whether the user chose it."""
     view = scene.view
     yield "m", shortened(printable(scene.runs[0].machine.name), 16), False
     roofs = scene.roofline.main_roofs(focus) if kind == "roofline" else []
     for facet, key in FACET_KEYS.items():
-        is_open = facet in scene.open_facets
+        is_open = scene.is_open(facet, kind)
         words = describe(roofs, [facet]) or [str(view.chosen.get(facet, FACETS[facet]))] * is_open
         if words:
             yield key * is_open, words[0], facet in view.chosen

@@ -1,4 +1,4 @@
-"""Fields that complete file names, and recall earlier commands."""
+"""Lines to type in. Some complete file names, or recall earlier commands."""
 
 import os
 import shlex
@@ -11,7 +11,7 @@ from textual.binding import BindingType
 from textual.suggester import Suggester
 from textual.widgets import Input
 
-from carmtui.screens.keys import key
+from carmtui.screens.keys import FIELD_KEYS, key
 
 _MOST_NAMES = 5000  # read from one directory for one key press
 
@@ -32,7 +32,7 @@ def path_ending(typed: str) -> str:
             ]
     except (OSError, ValueError):
         return ""
-    return os.path.commonprefix(names)[len(start) :]
+    return os.path.commonprefix(names)[len(start) :]  # noqa: RUF071 - letters are meant
 
 
 class _Proposer(Suggester):
@@ -44,14 +44,21 @@ class _Proposer(Suggester):
         return value + self._field.ending(value)
 
 
-class PathInput(Input):
+class TextField(Input):
+    BINDINGS: ClassVar[list[BindingType]] = [*FIELD_KEYS]
+
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(value, placeholder, compact=True, select_on_focus=False)
+        self.cursor_blink = False  # blinking would keep an idle link busy
+
+
+class PathInput(TextField):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("tab", "complete", "Complete", "Complete the path", show=True)
     ]
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
-        super().__init__(value, placeholder, compact=True, select_on_focus=False)
-        self.cursor_blink = False
+        super().__init__(value, placeholder)
         self.suggester = _Proposer(self)
 
     def ending(self, typed: str) -> str:
@@ -72,7 +79,7 @@ class CommandInput(PathInput):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up", "recall(1)", "History", "An earlier command", show=True),
-        key("down", "recall(-1)", "Later", "A later command"),
+        key("down", "recall(-1)", "Later", "A later command, or the next field"),
     ]
 
     def __init__(self, placeholder: str) -> None:
@@ -92,11 +99,11 @@ class CommandInput(PathInput):
         ending = super().ending(last[:-1])
         return "".join(c if shlex.quote(c) == c else f"\\{c}" for c in ending)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "recall" or parameters == (1,) or self._recalled > 0
-
     def action_recall(self, back: int) -> None:
         if not self._recalled:
             self._history[0] = self.value
+        if self._recalled + back < 0:
+            self.screen.focus_next()
+            return
         self._recalled = min(self._recalled + back, len(self._history) - 1)
         self.type_in(self._history[self._recalled])
