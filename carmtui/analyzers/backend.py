@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from carmtui.analyzers.launch import Launcher as Launcher
+from carmtui.analyzers.native.records import Timing
 from carmtui.events import Report
 from carmtui.model.point import Point
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 class Settings:
     compiler: str
     tool_home: Path | None = None  # where the back end's own tool is installed
+    timing: Timing | None = None  # of the uninstrumented run, once that is over
     simulation: "Simulation | None" = None  # only for back ends that hand over `BlockCounts`
 
 

@@ -13,6 +13,6 @@ class AnalyzeOptions:
     backend: str = AUTO
     app_name: str | None = None
     compiler: str | None = None
-    tool_home: Path | None = None  # where DynamoRIO or SDE is installed
+    tool_home: Path | None = None  # where DynamoRIO, SDE or PAPI is installed
     cache_sim: str | None = None  # the machine to simulate; "" is this one
     output_to_stderr: bool = False  # the program's standard output, when ours is taken

@@ -7,7 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from carmtui.analyzers import sampled
-from carmtui.analyzers.blocks import Tally
+from carmtui.analyzers.backend import Totals
+from carmtui.analyzers.blocks import BlockCounts, Tally
+from carmtui.analyzers.cachesim.attach import simulation_note, with_traffic
+from carmtui.analyzers.cachesim.simulation import Simulation
 from carmtui.analyzers.execution import Execution, Part
 from carmtui.analyzers.hotspots import hot_parts
 from carmtui.analyzers.native.records import Timing
@@ -17,6 +20,31 @@ from carmtui.model.point import Point
 
 _NAMES_IN_A_NOTE = 5
 _TOLERATED_STRAY_SAMPLES = 0.2
+
+
+def counted_points(
+    counted: BlockCounts | Totals,
+    program_name: str,
+    timing: Timing | None,
+    simulation: Simulation | None,
+) -> tuple[tuple[Point, ...], tuple[str, ...]]:
+    """The points, with the program's first, and what the reader must know about them."""
+    notes = list(counted.notes)
+    if isinstance(counted, Totals):
+        points = [_timed_total(point, program_name, timing) for point in counted.points]
+    else:
+        execution = Execution(counted, timing)
+        parts = parts_of(execution, program_name)
+        points = [part.point for part in parts]
+        notes += _counting_notes(execution)
+        if simulation:
+            points = with_traffic(parts + thread_parts(execution), execution.listing, simulation)
+            notes.append(simulation_note(simulation.hierarchy))
+            if points[0].conflict and points[0].why_not_plotted:  # no verdict will say it
+                notes.append(f"Next step: {points[0].conflict.advice}.")
+    if timing:
+        notes += (*timing.notes, *_region_notes(points, timing))
+    return tuple(points), tuple(notes)
 
 
 def parts_of(execution: Execution, program_name: str) -> list[Part]:
@@ -48,12 +76,7 @@ def thread_parts(execution: Execution) -> list[Part]:
     ]
 
 
-def timed_totals(points: Iterable[Point], program_name: str, timing: Timing | None) -> list[Point]:
-    """Complete the points of a back end that sees no code."""
-    return [_timed_total(point, program_name, timing) for point in points]
-
-
-def counting_notes(execution: Execution) -> Iterator[str]:
+def _counting_notes(execution: Execution) -> Iterator[str]:
     unclassified = execution.accounts.sums(execution.counts, execution.all_rows).unclassified
     if unclassified:
         listed = ", ".join(f"{name} ({count(n)})" for name, n in unclassified.most_common(8))
@@ -68,7 +91,7 @@ def counting_notes(execution: Execution) -> Iterator[str]:
         )
 
 
-def region_notes(points: Iterable[Point], timing: Timing) -> Iterator[str]:
+def _region_notes(points: Iterable[Point], timing: Timing) -> Iterator[str]:
     regions = timing.regions
     if unclosed := [name for name, region in regions.items() if region.is_unclosed]:
         yield (
@@ -99,6 +122,7 @@ def _timed_region(name: str, timing: Timing | None) -> Point:
 
 
 def _timed_total(point: Point, program_name: str, timing: Timing | None) -> Point:
+    """Complete a point of a back end that sees no code."""
     if point.scope == "program":
         point = replace(point, name=program_name)
     if timing is None:

@@ -1,10 +1,14 @@
 """The steps of an analysis. An MPI rank takes them in separate launches, so each stands alone."""
 
 import importlib
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from carmtui.analyzers.backend import Backend, Settings, Totals
+from carmtui.analyzers.backend import Backend, Settings
+from carmtui.analyzers.cachesim.build import build_library
+from carmtui.analyzers.cachesim.geometry import choose_hierarchy
 from carmtui.analyzers.launch import Launcher, run_timed
 from carmtui.analyzers.markers import provide_python_markers
 from carmtui.analyzers.native.records import Timing as Timing
@@ -15,8 +19,11 @@ from carmtui.model.display import storable
 from carmtui.model.point import Point
 from carmtui.toolchain import choose_compiler
 
+if TYPE_CHECKING:
+    from carmtui.analyzers.cachesim.simulation import Simulation
+
 _SEE_EVERY_ACCESS = ("builtin", "dynamorio")
-_WITH_A_HOME = ("dynamorio", "sde")
+_WITH_A_HOME = ("dynamorio", "sde", "papi")
 
 
 class Counted(NamedTuple):
@@ -34,8 +41,12 @@ def program_name(options: AnalyzeOptions) -> str:
 
 def choose_backend(options: AnalyzeOptions) -> str:
     """The one asked for, or the most exact one that works here. Raises before anything has run."""
+    candidates = _candidates(options)
+    if options.cache_sim is not None:
+        choose_hierarchy(options.cache_sim)
+        build_library(choose_compiler(options.compiler))
     refusals = []
-    for name in _candidates(options):
+    for name in candidates:
         try:
             load_backend(name).check(_settings(options))
         except MeasurementError as error:
@@ -49,7 +60,7 @@ def choose_backend(options: AnalyzeOptions) -> str:
 
 def time_program(launcher: Launcher, report: Report, compiler: str | None = None) -> Timing:
     has_markers = provide_python_markers(choose_compiler(compiler))
-    report(Progress("Timing the program (run 1 of 2)"))
+    report(Progress("Timing the program"))
     with launcher() as launch:
         timing = run_timed(launch)
     if not has_markers and any("python" in (site.module or "") for site in timing.profile):
@@ -61,22 +72,24 @@ def time_program(launcher: Launcher, report: Report, compiler: str | None = None
 def count_program(
     options: AnalyzeOptions, backend: str, launcher: Launcher, timing: Timing | None, report: Report
 ) -> Counted:
-    # These load NumPy, whose threads would spin beside the timed run.
-    from carmtui.analyzers import points as making
-    from carmtui.analyzers.execution import Execution
+    # Only now, as the timed run has no use for NumPy.
+    from carmtui.analyzers.points import counted_points
 
-    report(Progress("Counting its work (run 2 of 2)"))
-    counted = load_backend(backend).count(launcher, _settings(options), report)
-    notes = list(counted.notes)
-    if isinstance(counted, Totals):
-        points = making.timed_totals(counted.points, program_name(options), timing)
-    else:
-        execution = Execution(counted, timing)
-        points = [part.point for part in making.parts_of(execution, program_name(options))]
-        notes += making.counting_notes(execution)
-    if timing:
-        notes += (*timing.notes, *making.region_notes(points, timing))
-    return Counted(tuple(points), tuple(notes))
+    report(Progress("Counting its work"))
+    with _simulation(options, report) as simulation:
+        settings = replace(_settings(options), timing=timing, simulation=simulation)
+        counted = load_backend(backend).count(launcher, settings, report)
+    return Counted(*counted_points(counted, program_name(options), timing, simulation))
+
+
+def _simulation(
+    options: AnalyzeOptions, report: Report
+) -> "AbstractContextManager[Simulation | None]":
+    if options.cache_sim is None:
+        return nullcontext()
+    from carmtui.analyzers.cachesim.simulation import Simulation
+
+    return Simulation(choose_hierarchy(options.cache_sim), report)
 
 
 def _settings(options: AnalyzeOptions) -> Settings:

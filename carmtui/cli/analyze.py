@@ -66,7 +66,7 @@ def analyze(
         typer.Option("--app-name", metavar="NAME", help="The run's name. Default: the program's."),
     ] = None,
     tool_home: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where DynamoRIO or SDE is installed.")
+        Path | None, typer.Option(metavar="DIR", help="Where DynamoRIO, SDE or PAPI is installed.")
     ] = None,
     compiler: CompilerOption = None,
     store: StoreOption = None,

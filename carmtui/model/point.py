@@ -11,7 +11,7 @@ from carmtui.model.traffic import Conflict, LevelTraffic
 Scope = Literal["program", "region", "function", "loop", "thread"]
 
 
-class FlopGroup(Struct, frozen=True, kw_only=True):
+class FlopGroup(Struct, frozen=True, kw_only=True, gc=False):
     """The FLOPs of one kind of instruction. What a back end cannot tell apart is None."""
 
     precision: str | None
@@ -21,7 +21,7 @@ class FlopGroup(Struct, frozen=True, kw_only=True):
     instructions: int | None = None
 
 
-class Point(Struct, frozen=True, kw_only=True):
+class Point(Struct, frozen=True, kw_only=True, gc=False):
     """`ai` and `gflops` follow from the counts, unless a source gives only the rates."""
 
     scope: Scope

@@ -12,15 +12,15 @@
 #define CARM_ROI_TIMER_BITS 15
 #define CARM_ROI_TIMERS (1UL << CARM_ROI_TIMER_BITS)
 #define CARM_ROI_PROBES 64
-#define CARM_ROI_INTERVALS 1002 /* makes a timer 16 KiB, of which most pages are never touched */
+#define CARM_ROI_INTERVALS 1003 /* makes a timer 16 KiB, of which most pages are never touched */
 
 struct carm_roi_instant { unsigned long ticks, nanoseconds; };
 struct carm_roi_interval { unsigned long start, stop; };
 
 struct carm_roi_timer {
-    unsigned long depth, entries, started, total, strays;
+    unsigned long depth, entries, started, total;
     /* The intervals that hold a multiple of 2^grain ticks. They show how threads overlap. */
-    unsigned long grain, logged, process;
+    unsigned long grain, logged;
     struct carm_roi_instant first, last; /* these give the length of a tick */
     char name[CARM_ROI_NAME_BYTES + 1];
     struct carm_roi_interval intervals[CARM_ROI_INTERVALS];
@@ -127,7 +127,6 @@ carm_roi_claim_timer(unsigned long owner, const char *name) {
         if (table->owners[index] || !__sync_bool_compare_and_swap(&table->owners[index], 0, owner))
             continue;
         for (i = 0; i < CARM_ROI_NAME_BYTES && name[i]; i++) timer->name[i] = name[i];
-        timer->process = *carm_roi_state.process;
         carm_roi_read_clocks(&timer->first);
         timer->last = timer->first;
         return timer;
@@ -169,10 +168,7 @@ CARM_ROI_CODE __inline__ void carm_roi_start(struct carm_roi_timer *timer) {
 }
 
 CARM_ROI_CODE __inline__ void carm_roi_stop(struct carm_roi_timer *timer, unsigned long now) {
-    if (!timer->depth) {
-        timer->strays++;
-    } else if (!--timer->depth) {
-        timer->total += now - timer->started;
-        if ((timer->started ^ now) >> timer->grain) carm_roi_log(timer, now);
-    }
+    if (!timer->depth || --timer->depth) return;
+    timer->total += now - timer->started;
+    if ((timer->started ^ now) >> timer->grain) carm_roi_log(timer, now);
 }

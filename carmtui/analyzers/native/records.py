@@ -30,7 +30,6 @@ class RegionTime(NamedTuple):
     time_s: float | None
     entries: int
     is_unclosed: bool
-    has_stray_ends: bool
 
 
 class Timing(NamedTuple):

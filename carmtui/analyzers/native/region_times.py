@@ -14,7 +14,7 @@ _TIMERS = 1 << 15
 _TIMER_BYTES = 16 << 10
 _OWNERS_AT = 4096
 _TIMERS_AT = _OWNERS_AT + 8 * _TIMERS
-_TIMER_HEAD = struct.Struct("12Q256s")
+_TIMER_HEAD = struct.Struct("10Q256s")
 _INTERVAL = struct.Struct("2Q")
 _CLOSE_ON_EXEC = 1
 
@@ -26,7 +26,6 @@ class Timer(NamedTuple):
     depth: int
     entries: int
     total: int
-    strays: int
     grain: int
     intervals: bytes  # those that hold a multiple of 2^grain
     instants: tuple[tuple[int, int], ...]  # ticks and nanoseconds, read together
@@ -53,17 +52,16 @@ def offer_table(inherited: tuple[int, ...]) -> bool:
 
 def read_table() -> Marked:
     owners = memoryview(os.pread(_DESCRIPTOR, 8 * _TIMERS, _OWNERS_AT)).cast("Q")
-    timers = [_read_timer(index) for index, owner in enumerate(owners) if owner]
     if any(os.pread(_DESCRIPTOR, 8, 0)):
         note = (
             "No region has a time: there are too many pairs of thread and region name "
             f"(the limit is about {_TIMERS * 3 // 4:,}). Use fewer different names."
         )
         return Marked({}, None, (note,))
-    return summarise(timers)
+    return _summary([_read_timer(index) for index, owner in enumerate(owners) if owner])
 
 
-def summarise(timers: list[Timer]) -> Marked:
+def _summary(timers: list[Timer]) -> Marked:
     tick_s = _tick_seconds(timers)
     by_name = defaultdict(list)
     for timer in timers:
@@ -78,7 +76,6 @@ def summarise(timers: list[Timer]) -> Marked:
             time_s=seconds(own),
             entries=sum(timer.entries for timer in own),
             is_unclosed=any(timer.depth for timer in own),
-            has_stray_ends=any(timer.strays for timer in own),
         )
         for name, own in by_name.items()
     }
@@ -112,16 +109,15 @@ def wall_ticks(timers: list[Timer]) -> float:
 def _read_timer(index: int) -> Timer:
     position = _TIMERS_AT + index * _TIMER_BYTES
     head = _TIMER_HEAD.unpack(os.pread(_DESCRIPTOR, _TIMER_HEAD.size, position))
-    depth, entries, _, total, strays, grain, logged, _ = head[:8]
+    depth, entries, _, total, grain, logged = head[:6]
     return Timer(
-        name=head[12].partition(b"\0")[0].decode(errors="backslashreplace"),
+        name=head[10].partition(b"\0")[0].decode(errors="backslashreplace"),
         depth=depth,
         entries=entries,
         total=total,
-        strays=strays,
         grain=grain,
         intervals=os.pread(_DESCRIPTOR, logged * _INTERVAL.size, position + _TIMER_HEAD.size),
-        instants=(head[8:10], head[10:12]),
+        instants=(head[6:8], head[8:10]),
     )
 
 
