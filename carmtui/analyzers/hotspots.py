@@ -93,7 +93,7 @@ def _hottest(candidates: list[_Hot]) -> list[_Hot]:
     return hot[:_MOST_OF_A_KIND]
 
 
-Lines = dict[Module, dict[int, list[SourceLine]]]
+Lines = dict[Module, dict[int, SourceLine]]
 
 
 def _landmarks(execution: Execution, hot: _Hot) -> list[int]:
@@ -107,12 +107,12 @@ def _look_up_lines(execution: Execution, hots: list[_Hot]) -> Lines:
     wanted: dict[Module, set[int]] = defaultdict(set)
     for hot in hots:
         wanted[execution.listing.functions[hot.function].module].update(_landmarks(execution, hot))
-    return {module: source_lines(module, sorted(each)) for module, each in wanted.items()}
+    return {module: source_lines(module, each) for module, each in wanted.items()}
 
 
 def _part(execution: Execution, hot: _Hot, lines: Lines) -> Part:
     module, start = execution.listing.functions[hot.function]
-    first, *others = (lines[module].get(address, []) for address in _landmarks(execution, hot))
+    first, *others = (lines[module].get(address) for address in _landmarks(execution, hot))
     name = module.function_name(start)
     time_s = sampled.wall_time_s(hot.spots)
     point = Point(
@@ -123,13 +123,8 @@ def _part(execution: Execution, hot: _Hot, lines: Lines) -> Part:
         module=module.path and storable(module.path),
     )
     if first:
-        # A function begins where its own source does, and a loop in the code that was inlined.
-        file, line = first[0] if hot.loop else first[-1]
-        outer = first[1:] if hot.loop else []
-        level = -1 - len(outer)
-        body = [chain[level] for chain in others if len(chain) > len(outer)]
-        end_line = max((each.line for each in body if each.file == file), default=line)
-        point = replace(point, file=file, line=line, end_line=max(line, end_line))
+        end_line = max(each.line for each in (first, *others) if each and each.file == first.file)
+        point = replace(point, file=first.file, line=first.line, end_line=end_line)
     if hot.loop:
         place = f"{point.file.rpartition('/')[2]}:{point.line}" if point.file else None
         point = replace(point, name=f"{point.name} loop at {place or _offset(hot.loop, start)}")

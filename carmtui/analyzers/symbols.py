@@ -48,7 +48,7 @@ class Module:
 
     def __init__(self, path: str | None) -> None:
         self.path = path
-        self.has_line_table = False
+        self.debug_file: Path | None = None
         self.marker_code = range(0)
         self._segments: list[tuple[int, int, int]] = []  # file offset, size, address
         self._functions = self._objects = _Symbols()
@@ -57,7 +57,7 @@ class Module:
         if path and Path(path).is_absolute():
             try:
                 with Path(path).open("rb") as file:
-                    self._read(ELFFile(file))
+                    self._read(Path(path), ELFFile(file))
             except (OSError, ELFError, ValueError):
                 pass
 
@@ -87,16 +87,16 @@ class Module:
         symbol = self._objects.holding(address)
         return symbol and demangle(symbol)
 
-    def _read(self, elf: ELFFile) -> None:
+    def _read(self, path: Path, elf: ELFFile) -> None:
         self._segments = [
             (segment["p_offset"], segment["p_filesz"], segment["p_vaddr"])
             for segment in elf.iter_segments("PT_LOAD")
         ]
-        sections = {section.name: section for section in elf.iter_sections()}
+        sections = _sections(elf)
         if markers := sections.get("carm_roi"):
             self.marker_code = range(markers["sh_addr"], markers["sh_addr"] + markers["sh_size"])
-        self.has_line_table = ".debug_line" in sections or ".gnu_debuglink" in sections
-        entries, strings = _fullest_symbol_table(sections)
+        self.debug_file = _debug_file(path, sections)
+        entries, strings = _fullest_symbol_table(sections, self.debug_file)
         kinds = entries["info"] & 15
         is_code = (kinds == _FUNCTION) | (entries["info"] == _GLOBAL_LABEL)
         self._functions = _Symbols(_one_an_address(entries[is_code]), strings)
@@ -138,17 +138,31 @@ def _table(sections: dict[str, Section], symbols: str, strings: str) -> _Symbols
     return _Symbols(np.frombuffer(sections[symbols].data(), _SYMBOL), sections[strings].data())
 
 
-def _fullest_symbol_table(sections: dict[str, Section]) -> _Symbols:
-    if ".symtab" in sections:
-        return _table(sections, ".symtab", ".strtab")
+def _sections(elf: ELFFile) -> dict[str, Section]:
+    return {section.name: section for section in elf.iter_sections()}
+
+
+def _debug_file(path: Path, sections: dict[str, Section]) -> Path | None:
+    """The file itself, or the one that its debug information was moved to."""
+    if ".debug_line" in sections:
+        return path
+    places = []
     if note := sections.get(".note.gnu.build-id"):
         build_id = note.data()[16:].hex()
-        debug_file = _DEBUG_FILES / build_id[:2] / f"{build_id[2:]}.debug"
-        if os.access(debug_file, os.R_OK):
-            with debug_file.open("rb") as file:
-                moved = {section.name: section for section in ELFFile(file).iter_sections()}
-                if ".symtab" in moved:
-                    return _table(moved, ".symtab", ".strtab")
+        places.append(_DEBUG_FILES / build_id[:2] / f"{build_id[2:]}.debug")
+    if link := sections.get(".gnu_debuglink"):
+        name = os.fsdecode(link.data().partition(b"\0")[0])
+        places += (path.parent / name, path.parent / ".debug" / name)
+    return next((place for place in places if os.access(place, os.R_OK)), None)
+
+
+def _fullest_symbol_table(sections: dict[str, Section], debug_file: Path | None) -> _Symbols:
+    if ".symtab" in sections:
+        return _table(sections, ".symtab", ".strtab")
+    if debug_file:
+        with debug_file.open("rb") as file:
+            if ".symtab" in (moved := _sections(ELFFile(file))):
+                return _table(moved, ".symtab", ".strtab")
     return _table(sections, ".dynsym", ".dynstr")
 
 

@@ -57,7 +57,7 @@ int main() {
     wait(&status);
     signal(SIGUSR1, on_signal);
     for (int i = 0; i < 50000; i++) raise(SIGUSR1);
-    for (int i = 0; i < 200; i++) { pthread_create(&thread, 0, nothing, 0); pthread_join(thread, 0); }
+    for (int i = 0; i < 200; i++) pthread_create(&thread, 0, nothing, 0), pthread_join(thread, 0);
     return signals != 50000 || WEXITSTATUS(status) != 7 || usleep(50000);
 }"""
 
