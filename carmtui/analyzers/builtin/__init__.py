@@ -1,0 +1,28 @@
+"""The builtin back end: binary translation under ptrace, for x86-64 Linux. See docs/engine.md."""
+
+import platform
+import sys
+
+from carmtui.analyzers.backend import Settings
+from carmtui.analyzers.blocks import BlockCounts
+from carmtui.analyzers.launch import Launcher
+from carmtui.errors import MeasurementError
+from carmtui.events import Report
+
+
+def check(settings: Settings) -> None:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise MeasurementError(
+            f"The builtin back end runs on x86-64 Linux, and this is {platform.machine()}.",
+            "Use --backend dynamorio.",
+        )
+    from carmtui.analyzers.builtin.session import check_ptrace
+
+    check_ptrace()
+
+
+def count(launcher: Launcher, settings: Settings, report: Report) -> BlockCounts:
+    from carmtui.analyzers.builtin.engine import count_blocks  # iced-x86 is for x86-64 only
+
+    with launcher() as launch:
+        return count_blocks(launch, report)

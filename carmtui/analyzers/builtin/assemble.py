@@ -1,0 +1,44 @@
+"""For developers: assemble runtime.S into runtime.json."""
+
+import ctypes
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+from carmtui.analyzers.builtin import layout
+from carmtui.analyzers.builtin.task import Syscall
+
+_SOURCE = Path(__file__).with_name("runtime.S")
+_STRUCTURES = (layout.Area, layout.Bank, layout.Directory, layout.Name, layout.Saved, layout.Window)
+
+
+def assemble() -> str:
+    definitions = [f"--defsym={name}={value}" for name, value in _constants().items()]
+    with tempfile.NamedTemporaryFile() as output:
+        subprocess.run(["as", "--64", *definitions, "-o", output.name, _SOURCE], check=True)
+        with Path(output.name).open("rb") as stream:
+            elf = ELFFile(stream)
+            assert not elf.has_section(".rela.text"), "runtime.S uses an undefined name"
+            symbols = next(elf.iter_sections("SHT_SYMTAB")).iter_symbols()
+            text = elf.get_section_index(".text")
+            labels = {s.name: s["st_value"] for s in symbols if s.name and s["st_shndx"] == text}
+            code = elf.get_section(text).data().hex()
+    return json.dumps({"code": code, "labels": labels}, indent=1, sort_keys=True) + "\n"
+
+
+def _constants() -> dict[str, int]:
+    constants = {"RECENT_KEYS": layout.RECENT_KEYS, "RECENT_ENTRIES": layout.RECENT_ENTRIES}
+    for structure in _STRUCTURES:
+        constants[f"{structure.__name__}.size"] = ctypes.sizeof(structure)
+        for name, *_ in structure._fields_:
+            constants[f"{structure.__name__}.{name}"] = getattr(structure, name).offset
+    for enumeration in (layout.Request, layout.Mark, Syscall):
+        constants |= {f"{enumeration.__name__}.{each.name}": each.value for each in enumeration}
+    return constants
+
+
+if __name__ == "__main__":
+    _SOURCE.with_suffix(".json").write_text(assemble())

@@ -1,0 +1,153 @@
+"""The code cache. An image holds the translations of one window of the program's code.
+
+It starts with a table that has, for each byte of the window, the place of the block that starts
+there. The code follows. Images only grow, and one may serve many processes.
+"""
+
+import struct
+from collections.abc import Callable
+
+from carmtui.analyzers.blocks import Block
+from carmtui.analyzers.builtin.counters import Catalogue
+from carmtui.analyzers.builtin.pool import Piece
+from carmtui.analyzers.builtin.scanning import Scanner
+from carmtui.analyzers.builtin.writer import Writer, signed
+
+# A stop costs as much as translating ten blocks, so the rest of a function is done at once.
+_BLOCKS_AHEAD = 96
+_JUMP = b"\xe9"
+_patch = struct.Struct("<i").pack_into
+
+
+class ImageFull(Exception):
+    """The image is of no further use, and needs a larger successor."""
+
+
+def table_bytes(window_size: int) -> int:
+    return 4 * window_size
+
+
+class Image:
+    def __init__(
+        self, source: Block, piece: Piece, memory: memoryview, writer: Writer, catalogue: Catalogue
+    ) -> None:
+        self.source = source
+        self.piece = piece
+        self.writer = writer
+        self.is_full = False
+        self.users = 0
+        self._size = writer.scanner.size
+        self._memory = memory
+        self._words = memory.cast("i")  # each store to this is atomic
+        self._new_counter: Callable[[Block, int, int], int] = (
+            catalogue.add if source.module else catalogue.find_or_add
+        )
+        self._stubs: dict[int, int] = {}  # for targets without a translation
+        self._waiting: dict[int, list[int]] = {}  # the ends of the jumps to each stub
+        writer.base = table_bytes(self._size)
+
+    def entry(self, offset: int) -> int:
+        """The place of the translation of the block at `offset`."""
+        if not self._words[offset]:
+            self._publish(self._translate_from(offset))
+        return self._words[offset]
+
+    def _translate_from(self, offset: int) -> dict[int, int]:
+        writer, table, source, size = self.writer, self._words, self.source, self._size
+        scan, new_counter = writer.scan, self._new_counter
+        entries: dict[int, int] = {}
+        writer.ahead = ahead = [offset]
+        while ahead and len(entries) < _BLOCKS_AHEAD:
+            start: int | None = ahead.pop()
+            falls_through = False
+            while start is not None:
+                if start >= size or start in entries or table[start]:
+                    if falls_through:
+                        writer.link(_JUMP, start)
+                    break
+                entries[start] = writer.base + len(writer.code)
+                block = scan(start)
+                start = writer.block(block, new_counter(source, start, block.end))
+                falls_through = True
+        return entries
+
+    def _publish(self, entries: dict[int, int]) -> None:
+        """Other threads may be running here, so code is complete before anything leads to it."""
+        self._resolve_links(entries)
+        self._append()
+        words = self._words
+        for offset, entry in entries.items():
+            words[offset] = entry
+        for offset in self._waiting.keys() & entries.keys():
+            del self._stubs[offset]
+            for end in self._waiting.pop(offset):
+                words[end // 4 - 1] = entries[offset] - end
+
+    def _resolve_links(self, entries: dict[int, int]) -> None:
+        writer, table, size = self.writer, self._words, self._size
+        code, base = writer.code, writer.base
+        links, writer.links = writer.links, []
+        for end, target in links:
+            entry = entries.get(target) or (target < size and table[target])
+            if not entry:
+                entry = self._stubs.get(target) or self._add_stub(target)
+                if (base + end) % 4 == 0:
+                    self._waiting[target].append(base + end)
+            _patch(code, end - 4, entry - base - end)
+
+    def _add_stub(self, target: int) -> int:
+        """A jump that leads on to a lookup, until it can be pointed at the translation."""
+        writer = self.writer
+        self._stubs[target] = stub = writer.place
+        writer.patchable_jump(target)
+        writer.links.pop()
+        self._waiting[target] = [writer.place]
+        writer.leave("lookup", signed(target))
+        return stub
+
+    def _append(self) -> None:
+        writer = self.writer
+        start, end = writer.base, writer.place
+        if end > len(self._memory):
+            self.is_full = True
+            raise ImageFull
+        self._memory[start:end] = writer.code
+        writer.base = end
+        writer.code.clear()
+
+
+class VolatileImage(Image):
+    """For code that may change without a system call. Each block checks itself, none is linked."""
+
+    def __init__(
+        self, source: Block, piece: Piece, memory: memoryview, writer: Writer, catalogue: Catalogue
+    ) -> None:
+        super().__init__(source, piece, memory, writer, catalogue)
+        self._new_counter = catalogue.find_or_add
+        self._versions: dict[int, int] = {}  # by counter
+
+    def refresh(self, code: bytes) -> None:
+        self.source = Block(self.source.module, self.source.offset, code)
+        self.writer.scanner = Scanner(code, self._size)
+
+    def entry(self, offset: int) -> int:
+        writer = self.writer
+        block = writer.scan(offset)
+        counter = self._new_counter(self.source, offset, block.end)
+        if counter not in self._versions:
+            self._versions[counter] = writer.place
+            writer.ahead.clear()
+            writer.check_unchanged(block, counter)
+            if (following := writer.block(block, counter)) is not None:
+                writer.link(_JUMP, following)
+            self._resolve_links({})
+            self._append()
+        self._words[offset] = self._versions[counter]
+        return self._versions[counter]
+
+    def _resolve_links(self, entries: dict[int, int]) -> None:
+        writer = self.writer
+        for end, target in writer.links:
+            _patch(writer.code, end - 4, len(writer.code) - end)
+            writer.leave("lookup", signed(target))
+        writer.links.clear()

@@ -1,0 +1,187 @@
+"""The machine code that the translator puts round the program's own."""
+
+import struct
+from collections.abc import Callable
+
+import iced_x86 as iced
+from iced_x86 import Code, Instruction, OpKind, Register, RegisterExt
+
+from carmtui.analyzers.builtin import runtime
+from carmtui.analyzers.builtin.layout import COUNTERS, R11, RAX, RCX, ROUTINES, Area
+from carmtui.analyzers.costs.x86_elements import Elements, Source
+
+int32: Callable[[int], bytes] = struct.Struct("<i").pack
+uint64: Callable[[int], bytes] = struct.Struct("<Q").pack
+_hex = bytes.fromhex
+_encoder = iced.Encoder(64)
+
+_ADD, _STORE, _LOAD = 0x01, 0x89, 0x8B
+
+
+def encode(instruction: Instruction) -> bytes:
+    _encoder.encode(instruction, 0)
+    return _encoder.take_buffer()
+
+
+def gpr(number: int) -> int:
+    """iced's name for a 64-bit register."""
+    return Register.RAX + number
+
+
+def _with_slot(opcode: int, register: int, offset: int) -> bytes:
+    """An instruction on a register and gs:[offset]."""
+    rex, modrm = 0x48 | register >> 3 << 2, 4 | (register & 7) << 3
+    return bytes((0x65, rex, opcode, modrm, 0x25)) + int32(offset)
+
+
+def store(offset: int, register: int) -> bytes:
+    return _with_slot(_STORE, register, offset)
+
+
+def load(register: int, offset: int) -> bytes:
+    return _with_slot(_LOAD, register, offset)
+
+
+SPILL = [store(Area.spill.offset + 8 * number, number) for number in range(16)]
+RESTORE = [load(number, Area.spill.offset + 8 * number) for number in range(16)]
+# jmp gs:[routine]
+GO_TO = {name: _hex("65ff2425") + int32(getattr(Area, f"to_{name}").offset) for name in ROUTINES}
+LOOKUP = runtime.CODE[runtime.LABELS["lookup"] : runtime.LABELS["lookup_end"]]
+
+NOPS = [b"", _hex("90"), _hex("6690"), _hex("0f1f00")]
+JUMP = _hex("e9")
+JUMP_IF = [bytes((0x0F, 0x80 + condition)) for condition in range(16)]
+PUSH_R11, POP_R11 = _hex("4153"), _hex("415b")
+DEREFERENCE_R11 = _hex("4d8b1b")  # mov r11, [r11]
+ADD_TO_RSP = _hex("488da424")  # lea rsp, [rsp + ...]
+SAVE_FLAGS = SPILL[RAX] + _hex("9f 0f90c0")  # lahf; seto al
+RESTORE_FLAGS = _hex("047f 9e") + RESTORE[RAX]  # add al, 127; sahf
+
+
+def load_relative(register: int) -> bytes:
+    """lea register, [rip + ...]"""
+    return bytes((0x48 | register >> 3 << 2, 0x8D, 5 | (register & 7) << 3))
+
+
+def offset_register(register: int, amount: int) -> bytes:
+    """lea register, [register + amount]"""
+    operand = iced.MemoryOperand(gpr(register), displ=amount, displ_size=8)
+    return encode(Instruction.create_reg_mem(Code.LEA_R64_M, gpr(register), operand))
+
+
+def load_constant(register: int, value: int) -> bytes:
+    return bytes((0x48 | register >> 3, 0xB8 | register & 7)) + uint64(value)
+
+
+class DirectCounters:
+    """Counters at a fixed place in the thread's area: the fastest, until a region is marked."""
+
+    _ADD = struct.Struct("<5siB").pack
+    _ADD_QUIETLY = struct.Struct("<14si3sB5si9s").pack
+    _READ = SPILL[R11] + load(R11, 0)[:-4]
+    _WRITE = store(0, R11)[:-4]
+
+    def add(self, counter: int, amount: int) -> bytes:
+        """add gs:[counter], amount"""
+        return self._ADD(b"\x65\x48\x83\x04\x25", COUNTERS + 8 * counter, amount)
+
+    def add_keeping_flags(self, counter: int, amount: int) -> bytes:
+        """mov r11, gs:[counter]; lea r11, [r11 + amount]; mov gs:[counter], r11"""
+        at = COUNTERS + 8 * counter
+        return self._ADD_QUIETLY(
+            self._READ, at, b"\x4d\x8d\x5b", amount, self._WRITE, at, RESTORE[R11]
+        )
+
+    def add_r11(self, counter: int) -> bytes:
+        return _with_slot(_ADD, R11, COUNTERS + 8 * counter)
+
+
+class BankedCounters:
+    """Counters behind a pointer, which any thread's marker can switch."""
+
+    _BANK_IN_R11 = SPILL[R11] + load(R11, Area.bank.offset)
+    _BANK_IN_RCX = SPILL[RCX] + load(RCX, Area.bank.offset)
+
+    def add(self, counter: int, amount: int) -> bytes:
+        """add [r11 + counter], amount"""
+        return b"%b\x49\x83\x83%b%c%b" % (
+            self._BANK_IN_R11,
+            int32(8 * counter),
+            amount,
+            RESTORE[R11],
+        )
+
+    def add_keeping_flags(self, counter: int, amount: int) -> bytes:
+        """mov rcx, [r11 + counter]; lea rcx, [rcx + amount]; mov [r11 + counter], rcx"""
+        at = int32(8 * counter)
+        update = b"\x49\x8b\x8b%b\x48\x8d\x49%c\x49\x89\x8b%b" % (at, amount, at)
+        return self._BANK_IN_R11 + SPILL[RCX] + update + RESTORE[RCX] + RESTORE[R11]
+
+    def add_r11(self, counter: int) -> bytes:
+        """add [rcx + counter], r11"""
+        return self._BANK_IN_RCX + _hex("4c0199") + int32(8 * counter) + RESTORE[RCX]
+
+
+Counters = DirectCounters | BankedCounters
+DIRECT, BANKED = DirectCounters(), BankedCounters()
+
+
+def read_mask(register: int, elements: Elements, instruction: Instruction) -> bytes:
+    """Put a bit for each lane in a register. Bits beyond the lanes may be set."""
+    target = Register.EAX + register
+    if elements.kind is Source.OPMASK:
+        code = Code.VEX_KMOVW_R32_KR if elements.lanes <= 16 else Code.VEX_KMOVD_R32_KR
+        if elements.lanes > 32:
+            code, target = Code.VEX_KMOVQ_R64_KR, gpr(register)
+    elif instruction.encoding == iced.EncodingKind.LEGACY:
+        code = Code.PMOVMSKB_R32_XMM
+    else:
+        code = _READ_SIGNS[elements.element_bytes, RegisterExt.size(elements.register)]
+    return encode(Instruction.create_reg_reg(code, target, elements.register))
+
+
+_READ_SIGNS = {
+    (1, 16): Code.VEX_VPMOVMSKB_R32_XMM,
+    (4, 16): Code.VEX_VMOVMSKPS_R32_XMM,
+    (4, 32): Code.VEX_VMOVMSKPS_R32_YMM,
+    (8, 16): Code.VEX_VMOVMSKPD_R32_XMM,
+    (8, 32): Code.VEX_VMOVMSKPD_R32_YMM,
+}
+
+
+def count_lanes(elements: Elements, instruction: Instruction, add_r11: bytes) -> bytes:
+    """Goes before the instruction, which may change its own mask."""
+    lanes = read_mask(R11, elements, instruction)
+    if elements.lanes < 16:
+        lanes += _hex("4181e3") + int32((1 << elements.lanes) - 1)  # and r11d, ...
+    lanes += _hex("f34d0fb8db")  # popcnt r11, r11
+    return _preserving(lanes + store(Area.elements.offset, R11) + add_r11)
+
+
+BEFORE_REPEAT = store(Area.elements.offset, RCX)
+
+
+def count_repetitions(add_r11: bytes) -> bytes:
+    """Goes after the instruction, which may stop before rcx is 0."""
+    return _preserving(load(R11, Area.elements.offset) + _hex("4929cb") + add_r11)  # sub r11, rcx
+
+
+def _preserving(code: bytes) -> bytes:
+    return SAVE_FLAGS + SPILL[R11] + code + RESTORE[R11] + RESTORE_FLAGS
+
+
+def load_branch_target(branch: Instruction) -> bytes:
+    """mov r11, the operand of an indirect call or jump"""
+    move = branch.copy()
+    move.code = Code.MOV_R64_RM64
+    move.has_repne_prefix = move.has_rep_prefix = False
+    move.op1_kind, move.op1_register = branch.op0_kind, branch.op0_register
+    move.op0_kind, move.op0_register = OpKind.REGISTER, Register.R11
+    return encode(move)
+
+
+def compare_with(offset: int, expected: bytes) -> bytes:
+    """Set rcx to 0 if [r11 + offset] holds the 1, 2, 4 or 8 bytes. Clobbers rax, not the flags."""
+    read = {1: "410fb68b", 2: "410fb78b", 4: "418b8b", 8: "498b8b"}[len(expected)]
+    negated = -int.from_bytes(expected, "little") % 2**64
+    return _hex(read) + int32(offset) + load_constant(RAX, negated) + _hex("488d0c01")
