@@ -39,8 +39,10 @@ KERNEL dot(REAL start) {
 }
 
 KERNEL cubic(REAL k) {
-    for (size_t i = 0; i < VECTORS; i++)
-        a[i] = ((b[i] * k + k) * b[i] + k) * b[i] + k;
+    for (size_t i = 0; i < VECTORS; i++) {
+        vector x = *(volatile vector *)&b[i]; /* or the compiler may load it for each use */
+        a[i] = ((x * k + k) * x + k) * x + k;
+    }
 }
 
 KERNEL divide(REAL numerator) {

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import re
+import struct
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _SYMBOL = np.dtype(
 _RELOCATION = np.dtype([("slot", "<u8"), ("kind", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 _OBJECT, _FUNCTION = 1, 2
 _GLOBAL_LABEL = 0x10  # what an assembly routine has when it declares no type
-_SORTED_UNWIND_TABLE = b"\x01\x1b\x03\x3b"
+_FRAME_HEAD = struct.Struct("<IIi")
 _STUB_BYTES = 16
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 _CLONE_SUFFIX = re.compile(r"\.(constprop|isra|part|lto_priv|llvm)\.\d+|@.*")
@@ -175,14 +176,17 @@ def _one_an_address(entries: NDArray[np.void]) -> NDArray[np.void]:
 
 
 def _unwound(sections: dict[str, Section]) -> Addresses:
-    """Where functions begin, by the table for exceptions, which stripping leaves in place."""
-    table = sections.get(".eh_frame_hdr")
-    data = table.data() if table else b""
-    if not table or not data.startswith(_SORTED_UNWIND_TABLE):
-        return np.empty(0, np.int64)
-    count = int.from_bytes(data[8:12], "little")
-    starts: Addresses = np.frombuffer(data, "<i4", 2 * count, 12)[::2].astype(np.int64)
-    return starts + int(table["sh_addr"])
+    """Where functions begin, by the records for exceptions, which stripping leaves in place."""
+    starts = []
+    if ".symtab" not in sections and (frames := sections.get(".eh_frame")):
+        data, address, position = frames.data(), frames["sh_addr"], 0
+        while position + _FRAME_HEAD.size <= len(data):
+            length, parent, distance = _FRAME_HEAD.unpack_from(data, position)
+            if parent:  # a record without one describes no code
+                starts.append(address + position + 8 + distance)
+            position += 4 + length
+    unwound = np.array(starts, np.int64)
+    return unwound[unwound > 0]
 
 
 def _stubs(sections: dict[str, Section]) -> dict[int, str]:

@@ -95,6 +95,6 @@ class Accounts:
         weights = np.bincount(self._listing.block[rows], minlength=self._block_count).astype(float)
         loads: dict[int, float] = {}
         for tally in tallies:
-            load = (weights[tally.block_ids] * tally.executions).sum()
+            load = float((weights[tally.block_ids] * tally.executions).sum())
             loads[tally.thread] = loads.get(tally.thread, 0) + load
         return list(loads.values())

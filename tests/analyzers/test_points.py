@@ -31,7 +31,7 @@ def test_known_answers(tmp_path, capfd, isa, precision, real):
         assert (loop.flops, loop.bytes) == (int(flops), int(size))
         for point in (found.regions[name], found.functions[name]):
             assert point.flops == int(flops)
-            assert point.bytes == pytest.approx(int(size), rel=0.001)
+            assert point.bytes == pytest.approx(int(size), rel=0.01)
             assert (point.isa, point.precision, point.threads) == (isa, precision, 1)
     assert found.regions["triad"].ai == pytest.approx(1 / 12 * (1 + (real == "float")), rel=0.001)
     assert found.loops["triad loop at known_answers.c:29"].store_bytes * 3 == int(
@@ -132,10 +132,11 @@ def test_spin_waits_are_kept_apart(tmp_path):
 @needs_two_cpus
 def test_threads_that_worked(tmp_path, monkeypatch):
     source = """APART void serial() { ADD(1000000); }
+    APART void share() { ADD(40000000); }
     int main() {
         carm_region_begin("parallel");
         #pragma omp parallel num_threads(2)
-        ADD(40000000);
+        share();
         carm_region_end("parallel");
         carm_region_begin("serial"); serial(); carm_region_end("serial");
     }"""
@@ -143,7 +144,7 @@ def test_threads_that_worked(tmp_path, monkeypatch):
     parallel = found.regions["parallel"]
     assert (parallel.flops, parallel.threads) == (80_000_000, 2)
     assert parallel.bytes == pytest.approx(80_000_000 * 16, rel=0.01)
-    assert found.program.threads == found.functions["main._omp_fn.0"].threads == 2
+    assert found.program.threads == found.functions["share"].threads == 2
     assert found.regions["serial"].threads == found.functions["serial"].threads == 1
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from carmtui.analyzers.native import region_times, system
 from carmtui.analyzers.native.clock_sampler import ClockSampler
@@ -17,9 +18,16 @@ from carmtui.analyzers.native.stop_sampler import ALL_THREADS, StopSampler, rele
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _GRACE_S = 2.0  # for a launcher to end its ranks on other nodes
 _IDLE_POLL_S = 0.5
+_TOLERATED_QUEUE_S, _TOLERATED_QUEUE_SHARE = 0.1, 0.2
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 
 Sampler = ClockSampler | StopSampler
+
+
+class _Ending(NamedTuple):
+    status: int  # as `wait` gives it
+    time_s: float  # until the last of the program's processes ended
+    queued_s: float  # while its first thread was ready, but had no CPU
 
 
 def main(channel: int) -> None:
@@ -39,7 +47,7 @@ def main(channel: int) -> None:
         system.call("prctl", _SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM))
         if os.getppid() != request.requester:
             return
-        answer = _timed(request) if request.is_timed else Outcome(_run(request, None)[0], None)
+        answer = _timed(request) if request.is_timed else Outcome(_run(request, None).status, None)
     except OSError as error:
         answer = error
     except KeyboardInterrupt:
@@ -57,19 +65,23 @@ def _timed(request: Request) -> Outcome:
         sampler = ClockSampler(profile)
     except OSError:
         sampler = StopSampler(profile)
-    wait_status, time_s = _run(request, sampler)
+    wait_status, time_s, queued_s = _run(request, sampler)
     sampler.finish()
     marked = region_times.read_table() if has_table else region_times.Marked({}, None)
     notes = marked.notes
     if not sampler.is_complete:
         notes += ("Functions and loops have no time: the kernel dropped some of the samples.",)
+    if queued_s > max(_TOLERATED_QUEUE_S, _TOLERATED_QUEUE_SHARE * time_s):
+        notes += (
+            "The program often had to wait for a CPU, so its times are too long. "
+            "Use an idle machine, and no more threads than CPUs.",
+        )
     hits = profile.hits() if sampler.is_complete else {}
     cpus = len(os.sched_getaffinity(0))
     return Outcome(wait_status, Timing(time_s, cpus, hits, marked.regions, marked.marked_s, notes))
 
 
-def _run(request: Request, sampler: Sampler | None) -> tuple[int, float]:
-    """The program's wait status, and the time until the last of its processes ended."""
+def _run(request: Request, sampler: Sampler | None) -> _Ending:
     started = ended = time.monotonic()
     program = subprocess.Popen(
         request.command,
@@ -79,16 +91,19 @@ def _run(request: Request, sampler: Sampler | None) -> tuple[int, float]:
     )
     program.returncode = 0  # we do the waiting
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
-    wait_status = None
+    wait_status, schedule = None, []
     poll_at = started + (sampler.interval_s if sampler else _IDLE_POLL_S)
     while True:
+        now = time.monotonic()
+        if wait_status is None:
+            schedule = system.read_proc(f"{program.pid}/schedstat").split()
         if exits := _collect():
-            ended = time.monotonic()
+            ended = now
             wait_status = exits.get(program.pid, wait_status)
-        if wait_status and any(system.descendants(os.getpid())):
+        if wait_status:
             _end_descendants()
         if wait_status is not None and not _has_stragglers():
-            return wait_status, ended - started
+            return _Ending(wait_status, ended - started, int(schedule[1]) / 1e9 if schedule else 0)
         if time.monotonic() >= poll_at:
             if sampler:
                 sampler.poll()
