@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import groupby, islice, pairwise
 from operator import itemgetter
 
-import plotext
 from rich.cells import cell_len
 from rich.segment import Segment as Run
 from rich.style import Style
 
 from carmtui.plot.figure import XY, Figure, Line
 from carmtui.plot.geometry import Canvas, Cell, Segment, walk
+from carmtui.plot.lean_plotext import plotext
 from carmtui.plot.palette import FAINT, PALETTE
 
 _PAINTED_RUN = re.compile(r"(?:\x1b\[38;5;(\d+)m)?([^\x1b]+)")

@@ -2,15 +2,17 @@
 
 import importlib
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import BindingType
 from textual.filter import LineFilter, NoColor
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.signal import Signal
+from textual.theme import Theme
 from textual.widgets import Input
 
 from carmtui.errors import CarmError
@@ -18,7 +20,8 @@ from carmtui.model.display import printable
 from carmtui.plot.charset import is_utf8
 from carmtui.screens.driver import SturdyDriver
 from carmtui.screens.keys import help_table, key, working_actions
-from carmtui.screens.look import THEME, AsciiOnly
+from carmtui.screens.look import THEME, AsciiOnly, stylesheet
+from carmtui.screens.newest import Newest, read_newest
 from carmtui.screens.page import PAGES, Page, TabBar
 from carmtui.screens.roofline import RooflineScreen
 from carmtui.screens.text import plain
@@ -39,7 +42,10 @@ def _new_page(name: str) -> Screen[Any]:
 
 class CarmApp(App[None], inherit_bindings=False):
     TITLE = "carmtui"
-    CSS_PATH = "app.tcss"
+    DEFAULT_CSS = stylesheet("app")
+    SCOPED_CSS = False
+    DEFAULT_MODE = "Roofline"
+    theme = Reactive(THEME.name)  # from the start, since a change parses all styles again
     ALLOW_SELECT = False
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "narrow"), (140, "wide")]
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "low"), (32, "tall")]
@@ -55,13 +61,18 @@ class CarmApp(App[None], inherit_bindings=False):
         key("q,ctrl+c,ctrl+q", "quit", "Quit", "Quit; measurements go on", show=True),
     ]
 
-    def __init__(self, store: Store, benchmark_if_empty: bool = False) -> None:
+    def __init__(
+        self,
+        store: Store,
+        benchmark_if_empty: bool = False,
+        first: Callable[[], Newest] | None = None,
+    ) -> None:
         super().__init__(driver_class=SturdyDriver)
         self.store = store
         self.jobs: dict[str, Snapshot] = {}  # those followed since the start, by id
         self.job_changed: Signal[Snapshot] = Signal(self, "job-changed")
         self.machine_settings: dict[str, str] = {}  # from the Machine screen, for the Benchmark's
-        self.home = RooflineScreen()
+        self.home = RooflineScreen(first or partial(read_newest, store))
         self._benchmark_if_empty = benchmark_if_empty
         self._followed: set[str] = set()
         self._leaving = threading.Event()
@@ -69,15 +80,14 @@ class CarmApp(App[None], inherit_bindings=False):
         if not is_utf8():
             self._plain_filters.append(AsciiOnly())
         self.animation_level = "none"
-        self.register_theme(THEME)
-        self.theme = THEME.name
         for name in PAGES:
             self.add_mode(
                 name, (lambda: self.home) if name == "Roofline" else partial(_new_page, name)
             )
 
-    def on_mount(self) -> None:
-        self.switch_mode("Roofline")
+    @property
+    def available_themes(self) -> dict[str, Theme]:
+        return {THEME.name: THEME, **super().available_themes}
 
     def on_unmount(self) -> None:
         self._leaving.set()

@@ -15,6 +15,7 @@ from carmtui.runfile import Entry
 from carmtui.screens.form import Field, Form
 from carmtui.screens.inputs import PathInput, expanded
 from carmtui.screens.keys import KeyBar, key
+from carmtui.screens.look import stylesheet
 from carmtui.screens.run_table import RunTable
 from carmtui.screens.search import SearchLine
 from carmtui.screens.text import one_line, plain
@@ -23,12 +24,14 @@ Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer | None]):
+    DEFAULT_CSS = stylesheet("dialogs")
+    SCOPED_CSS = False
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape,q", "dismiss", "Close", "Close this box", show=True)
     ]
 
-    def __init__(self, heading: str, classes: str | None = None) -> None:
-        super().__init__(classes=classes)
+    def __init__(self, heading: str, classes: str = "") -> None:
+        super().__init__(classes=f"box {classes}")
         self._heading = heading
 
     def compose(self) -> ComposeResult:
@@ -56,7 +59,7 @@ class Reading(Dialog[None]):
         key("up,k", "scroll(-1)", "Up", "Scroll up", priority=True),
     ]
 
-    def __init__(self, heading: str, content: RenderableType, classes: str | None = None) -> None:
+    def __init__(self, heading: str, content: RenderableType, classes: str = "") -> None:
         super().__init__(heading, classes)
         self.content = content
 

@@ -16,7 +16,7 @@ from textual.widgets import Input, Label
 
 from carmtui.screens.inputs import TextField
 from carmtui.screens.keys import FIELD_KEYS, key
-from carmtui.screens.look import QUIET
+from carmtui.screens.look import QUIET, stylesheet
 from carmtui.screens.text import Pane, plain
 
 SWITCH = ("no", "yes")
@@ -70,6 +70,9 @@ class Choice(Widget, can_focus=True):
 
 
 class Form(Vertical):
+    DEFAULT_CSS = stylesheet("form")
+    SCOPED_CSS = False
+
     class Changed(Message):
         pass
 

@@ -11,6 +11,7 @@ from carmtui.cluster.jobs import Job, list_jobs
 from carmtui.cluster.table import JOB_COLUMNS, JobRow
 from carmtui.screens.dialogs import Confirm
 from carmtui.screens.keys import key
+from carmtui.screens.look import stylesheet
 from carmtui.screens.monitor import JobOutput, state_colour
 from carmtui.screens.page import Page
 from carmtui.screens.search import SearchLine
@@ -24,6 +25,7 @@ def _light(row: JobRow) -> tuple[str, str]:
 
 
 class JobsScreen(Page):
+    DEFAULT_CSS = stylesheet("jobs")
     AUTO_FOCUS = "RecordTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "Open", "Show this job's result on the roofline", show=True),

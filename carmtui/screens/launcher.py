@@ -17,7 +17,7 @@ from carmtui.cluster.status import Status
 from carmtui.errors import CarmError, InputError
 from carmtui.screens.form import Field, Form
 from carmtui.screens.keys import FIELD_KEYS, key
-from carmtui.screens.look import BAD, GOOD, QUIET
+from carmtui.screens.look import BAD, GOOD, QUIET, stylesheet
 from carmtui.screens.monitor import JobOutput, progress_line
 from carmtui.screens.page import Page
 from carmtui.screens.text import Pane, one_line, plain
@@ -47,6 +47,8 @@ class Request(NamedTuple):
 
 
 class Launcher(Page):
+    DEFAULT_CSS = stylesheet("launcher")
+    SCOPED_CSS = False
     KIND: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "start", "Start", "Start with these settings", show=True, priority=True),

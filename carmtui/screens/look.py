@@ -1,5 +1,7 @@
 """The app's colours, and its output on plain terminals."""
 
+from pathlib import Path
+
 from rich.segment import Segment
 from textual.color import Color
 from textual.filter import LineFilter
@@ -26,6 +28,11 @@ THEME = Theme(
     panel="#292d35",
     variables={"border-blurred": FAINT, "scrollbar": FAINT, "scrollbar-background": "#131519"},
 )
+
+
+def stylesheet(name: str) -> str:
+    """For a `DEFAULT_CSS`, which Textual parses only once its class is used."""
+    return (Path(__file__).parent / "styles" / f"{name}.tcss").read_text()
 
 
 class AsciiOnly(LineFilter):

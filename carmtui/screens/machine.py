@@ -23,7 +23,7 @@ from carmtui.model.machine import Machine
 from carmtui.screens.dialogs import AskPath
 from carmtui.screens.form import Field, Form
 from carmtui.screens.keys import key
-from carmtui.screens.look import BAD, GOOD, QUIET, WARNING
+from carmtui.screens.look import BAD, GOOD, QUIET, WARNING, stylesheet
 from carmtui.screens.page import Page
 from carmtui.screens.text import Pane, facts, plain, tabulated
 from carmtui.screens.topology import topology
@@ -37,6 +37,7 @@ _FIELDS = (
 
 
 class MachineScreen(Page):
+    DEFAULT_CSS = stylesheet("machine")
     AUTO_FOCUS = "#about"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "edit", "Edit", "Edit the name and the cache sizes", show=True),

@@ -1,6 +1,7 @@
 """What the six screens share: the bars above and below, and work off the interface's thread."""
 
 import os
+import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.worker import get_current_worker
+from textual.worker import Worker, get_current_worker
 
 from carmtui.errors import CarmError
 from carmtui.screens.keys import KeyBar
@@ -72,18 +73,23 @@ class Page(Screen[None]):
         then: Callable[[Result], object],
         slot: str | None = None,
         otherwise: Callable[[CarmError], object] | None = None,
-    ) -> None:
+    ) -> Worker[None]:
         """Newer work in the same slot supersedes older. By default an error is shown in a box."""
 
         def run() -> None:
+            finish: Callable[[], object]
             try:
                 finish = partial(then, work())
             except CarmError as error:
                 finish = partial(otherwise or self.carm.complain, error)
+            except Exception:  # a fault of ours must not cost the user the session
+                finish = partial(self.carm.explain, "Internal error", traceback.format_exc())
             worker = get_current_worker()
             self.call_later(lambda: worker.is_cancelled or finish())
 
-        self.run_worker(run, thread=True, group=slot or "default", exclusive=slot is not None)
+        return self.run_worker(
+            run, thread=True, group=slot or "default", exclusive=slot is not None
+        )
 
     def ask(self, dialog: Screen[Result | None], then: Callable[[Result], object]) -> None:
         """`then` is called only if the user goes ahead."""

@@ -20,6 +20,7 @@ class PlotView(Widget):
         self._figure: Figure | None = None
         self._window: tuple[Axis, Axis] | None = None  # after zooming or panning
         self._strips: list[Strip] = []
+        self._drawn: object = None  # all that the strips were made from
 
     @property
     def figure(self) -> Figure | None:
@@ -60,14 +61,15 @@ class PlotView(Widget):
         self._draw()
 
     def render_line(self, y: int) -> Strip:
-        strip = self._strips[y] if y < len(self._strips) else Strip([])
-        return strip.adjust_cell_length(self.size.width, self.rich_style).apply_style(
-            self.rich_style
-        )
+        strip, style = self._strips[y] if y < len(self._strips) else Strip([]), self.rich_style
+        return strip.adjust_cell_length(self.size.width, style).apply_style(style)
 
     def _draw(self) -> None:
         (width, height), figure = self.size, self.figure
         background = self.background_colors[1]
+        if self._drawn == (width, height, background, figure):
+            return
+        self._drawn = (width, height, background, figure)
         tint = background.blend(background.get_contrast_text(1), _TINT_DEPTH).hex6
         rows = terminal.draw(figure, width, height, tint) if figure and width and height else []
         before, self._strips = self._strips, [Strip(row) for row in rows]

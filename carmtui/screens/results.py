@@ -21,7 +21,7 @@ from carmtui.runfile import Entry
 from carmtui.screens.details import run_details
 from carmtui.screens.dialogs import AskImport, Confirm, Reading
 from carmtui.screens.keys import key
-from carmtui.screens.look import ACCENT, BAD, QUIET
+from carmtui.screens.look import ACCENT, BAD, QUIET, stylesheet
 from carmtui.screens.page import Page
 from carmtui.screens.plot_view import PlotView
 from carmtui.screens.run_table import RunTable
@@ -35,6 +35,7 @@ _NAMES_ASKED_ABOUT = 8
 
 
 class ResultsScreen(Page):
+    DEFAULT_CSS = stylesheet("results")
     AUTO_FOCUS = "RunTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "Open", "Show this run on the roofline", show=True),

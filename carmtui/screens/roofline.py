@@ -1,5 +1,6 @@
 """The home screen: the plot, its points or roofs, and what is known about the one in focus."""
 
+import asyncio
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,8 +12,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container, Vertical
+from textual.worker import Worker
 
-from carmtui.errors import CarmError, InputError
+from carmtui.errors import CarmError
 from carmtui.model.comparison import Version
 from carmtui.model.roof import Roof
 from carmtui.model.run import Run
@@ -22,7 +24,8 @@ from carmtui.plot.view import FACETS, NEEDS_TRAFFIC, View, models_for, offered
 from carmtui.runfile import Entry
 from carmtui.screens import details
 from carmtui.screens.keys import key
-from carmtui.screens.look import QUIET
+from carmtui.screens.look import QUIET, stylesheet
+from carmtui.screens.newest import Newest, read_newest
 from carmtui.screens.page import Page
 from carmtui.screens.plot_view import PlotView
 from carmtui.screens.scene import Record, Scene, point_of
@@ -36,6 +39,7 @@ Value = TypeVar("Value")
 
 
 class RooflineScreen(Page):
+    DEFAULT_CSS = stylesheet("roofline")
     AUTO_FOCUS = "RecordTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "details", "Details", "All about the row in focus", show=True),
@@ -62,8 +66,9 @@ class RooflineScreen(Page):
         key("g", "kind", "Plot", "The next kind of plot"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, first: Callable[[], Newest]) -> None:
         super().__init__(classes="empty")
+        self._first = first
         self.scene: Scene | None = None
         self.kind: Kind = "roofline"
         self.table: RecordTable[Any] = RecordTable()
@@ -87,36 +92,33 @@ class RooflineScreen(Page):
                     yield SearchLine(self.table)
                 yield self.details
 
-    def on_mount(self) -> None:
-        self.open_newest(self.carm.take_up_work)
+    async def on_mount(self) -> None:
+        self._notice.show(Text("Reading the store…", QUIET))
+        opening = self._open_newest(self._first, self.carm.take_up_work)
+        # Usually it takes a moment, and then the first frame is already the plot.
+        await asyncio.wait([asyncio.ensure_future(opening.wait())], timeout=0.2)
 
-    def open_newest(self, then: Callable[[bool], object] | None = None) -> None:
+    def open_newest(self) -> None:
+        self._open_newest(lambda: read_newest(self.carm.store), lambda _: None)
+
+    def _open_newest(
+        self, read: Callable[[], Newest], then: Callable[[bool], object]
+    ) -> Worker[None]:
         """`then` learns whether the store is empty."""
 
-        def opened(found: tuple[Scene | None, list[CarmError]]) -> None:
-            scene, damaged = found
+        def load() -> tuple[Scene | None, list[str]]:
+            newest = read()
+            return newest.run and Scene([newest.run], View()), newest.problems
+
+        def opened(found: tuple[Scene | None, list[str]]) -> None:
+            scene, problems = found
             self.show_scene(scene)
-            if damaged:
-                more = f" So are {len(damaged) - 1} more." if damaged[1:] else ""
-                self.carm.say(damaged[0].cause + more, is_warning=True)
-            if then:
-                self.call_after_refresh(then, scene is None)
+            if problems:
+                more = f" {len(problems) - 1} more cannot be read." if problems[1:] else ""
+                self.carm.say(problems[0] + more, is_warning=True)
+            self.call_after_refresh(then, scene is None)
 
-        self._notice.show(Text("Reading the store…", QUIET, justify="center"))
-        self.in_background(self._newest, opened, slot="open")
-
-    def _newest(self) -> tuple[Scene | None, list[CarmError]]:
-        store, damaged = self.carm.store, list[CarmError]()
-        try:
-            entries, unreadable = store.listing()
-        except CarmError as error:
-            return None, [error]
-        for entry in entries:
-            try:
-                return Scene([store.load(entry.id)], View()), [*damaged, *unreadable]
-            except InputError as error:
-                damaged.append(error)
-        return None, [*damaged, *unreadable]
+        return self.in_background(load, opened, slot="open")
 
     def open_runs(self, run_ids: Sequence[str], as_path: bool = False) -> None:
         shown = {run.id: run for run in self.runs}
