@@ -58,11 +58,17 @@ def judge_run(
     if any(roof.noisy for roof in roofs[1]):
         notes.append("The machine was busy while its roofs were measured: verdicts may flatter.")
 
+    functions = defaultdict(list)
+    for point in points:
+        if point.scope == "function":
+            functions[point.rank].append(point)
+
     def judged(point: Point) -> Point:
         settings = _settings(point, machine) if is_judged(point) else None
         if not settings or settings[0] not in rooflines:
             return point
-        return judge(point, roofs[point.nodes or 1], machine)
+        hot = functions[point.rank] if point.scope == "program" else []
+        return judge(point, roofs[point.nodes or 1], machine, hot)
 
     return replace(
         run,

@@ -1,5 +1,6 @@
 """A run as text: its tables, verdicts, notes and plots."""
 
+import math
 import shlex
 import statistics
 from collections.abc import Sequence
@@ -54,25 +55,47 @@ def _print_points(run: Run, most: int) -> None:
     if any(point.estimated for point in listed):
         print("~ estimated: a sampled time, or bytes worked out from counters")
     _print_traffic(listed)
-    for point in [point for point in listed if point.verdict][:_VERDICTS_SPELLED_OUT]:
+    for point, *twins in _twin_groups([point for point in listed if point.verdict]):
         print()
-        print_heading(f"{point.scope} {point.name}{_source(point)}")
+        print_heading(_title(point))
+        if twins:
+            print_wrapped(f"Also: {'; '.join(map(_title, twins))}", "  ")
         print_wrapped(point.verdict or "", "  ")
         for step in point.diagnosis.steps[1:] if point.diagnosis else ():
             print_wrapped(f"Then: {step}", "  ")
 
 
-def _source(point: Point) -> str:
+def _twin_groups(points: Sequence[Point]) -> list[list[Point]]:
+    """A region, its function and its loop are often the same work, which is explained once."""
+    groups: list[list[Point]] = []
+    for point in points:
+        group = next((group for group in groups if _are_twins(group, point)), None)
+        if group:
+            group.append(point)
+        else:
+            groups.append([point])
+    return groups[:_VERDICTS_SPELLED_OUT]
+
+
+def _are_twins(group: Sequence[Point], point: Point) -> bool:
+    first = group[0]
+    pairs = ((first.flops, point.flops), (first.bytes, point.bytes), (first.time_s, point.time_s))
+    is_same_work = all(a and b and math.isclose(a, b, rel_tol=0.08) for a, b in pairs)
+    is_other_scope = all(member.scope != point.scope for member in group)
+    return is_same_work and is_other_scope and first.rank == point.rank
+
+
+def _title(point: Point) -> str:
     rank = "" if point.rank is None else f", rank {point.rank}"
     place = f"{point.file.rpartition('/')[2]}:{point.line}" if point.file and point.line else ""
-    return rank + ("" if place in point.name else f" ({place})")
+    return f"{point.scope} {point.name}{rank}" + ("" if place in point.name else f" ({place})")
 
 
 def _print_traffic(points: Sequence[Point]) -> None:
-    for point in [point for point in points if point.cache][:_VERDICTS_SPELLED_OUT]:
+    for point, *_ in _twin_groups([point for point in points if point.cache]):
         print()
         caches = f"the caches of {point.cache_machine}" if point.cache_machine else "the caches"
-        print_heading(f"{point.scope} {point.name}{_source(point)}, in {caches}")
+        print_heading(f"{_title(point)}, in {caches}")
         print_table(Table.of(tables.TRAFFIC_COLUMNS, list((point.cache or {}).items())))
         print_wrapped(
             f"{display.count(point.bytes)} bytes at the core; {display.count(point.dram_bytes)} "

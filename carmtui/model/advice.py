@@ -20,18 +20,25 @@ _SHARED_LEVELS = ("L3", "DRAM")
 
 
 @dataclass(frozen=True)
-class _Case:
+class Case:
+    """What the advice is drawn from."""
+
     point: Point
     roofline: Sequence[Roof]
-    roofs: Sequence[Roof]
+    roofs: Sequence[Roof]  # of all settings
     machine: Machine
     standing: Standing
-    limit: Limit
+    limit: Limit  # the roof that holds it back
+    functions: Sequence[Point]  # the hot ones, if the point is a whole program
 
     @property
     def level(self) -> str | None:
         """The memory level that limits it, if one does."""
         return None if self.limit == self.standing.peak else self.limit.label
+
+    @property
+    def share(self) -> float:
+        return self.standing.gflops / self.limit.gflops
 
     def gain_under(self, other: Sequence[Roof]) -> float:
         """How far the limit would rise under another roofline, with the data where it is."""
@@ -39,20 +46,21 @@ class _Case:
         return Standing.of(self.point, other).ceiling(level) / self.standing.ceiling(level)
 
 
-def advise(
-    point: Point, roofline: Sequence[Roof], roofs: Sequence[Roof], machine: Machine, limit: Limit
-) -> tuple[Step, ...]:
-    case = _Case(point, roofline, roofs, machine, Standing.of(point, roofline), limit)
+def advise(case: Case) -> tuple[Step, ...]:
     # Roofs say nothing of code that stalls far below them, so that comes first. Threads come
     # last, as they multiply whatever one core does.
-    first = [_pad(case) or _unstall(case)]
+    first = _pad(case) or _shorten_the_rest(case) or _unstall(case)
     raising = filter(None, (_vectorise(case), _block(case), _reuse_registers(case), _fuse(case)))
     ranked = sorted(raising, key=lambda step: -(step.gain or 0))
-    steps = filter(None, (*first, *ranked, _add_threads(case)))
-    return tuple(step for step in steps if step.gain is None or step.gain >= _WORTHWHILE)
+    steps = _worthwhile(first, *ranked, _add_threads(case))
+    return steps or _worthwhile(_polish(case))
 
 
-def _pad(case: _Case) -> Step | None:
+def _worthwhile(*steps: Step | None) -> tuple[Step, ...]:
+    return tuple(step for step in steps if step and (step.gain is None or step.gain >= _WORTHWHILE))
+
+
+def _pad(case: Case) -> Step | None:
     conflict = case.point.conflict
     if conflict is None:
         return None
@@ -62,9 +70,28 @@ def _pad(case: _Case) -> Step | None:
     return Step(advice=conflict.advice, gain=gain)
 
 
-def _unstall(case: _Case) -> Step | None:
-    point, share = case.point, case.standing.gflops / case.limit.gflops
-    if share >= _FAR_BELOW and case.level is not None:
+def _shorten_the_rest(case: Case) -> Step | None:
+    """A program that spends much of its time away from its arithmetic has no one bottleneck."""
+    point = case.point
+    if not (point.flops and point.time_s and point.gflops):
+        return None
+    # A function that is slower than a tenth of the average does arithmetic only in passing.
+    busy = [f for f in case.functions if f.gflops and f.gflops >= point.gflops / 10]
+    inside = sum(function.time_s or 0 for function in busy) / point.time_s
+    if sum(function.flops or 0 for function in busy) < 0.9 * point.flops or inside > 0.7:
+        return None
+    return Step(
+        advice=f"shorten the {display.percent(1 - inside)} of the time spent outside the "
+        "arithmetic (start-up, I/O, page faults, waiting), or judge the hot functions alone",
+        gain=1 / inside,
+    )
+
+
+def _unstall(case: Case) -> Step | None:
+    point, share = case.point, case.share
+    # Between two memory roofs, the slower level explains the gap.
+    is_explained = case.limit != case.standing.memory[0] and point.cache is None
+    if case.level is not None and (share >= _FAR_BELOW or is_explained):
         return None
     if (op_share(point, "div") or 0) >= 0.1:
         advice = "replace divisions and square roots, which are many times slower than multiplies"
@@ -84,7 +111,12 @@ def _unstall(case: _Case) -> Step | None:
     return Step(advice=advice, gain=1 / share)
 
 
-def _is_busy_otherwise(case: _Case) -> bool:
+def _polish(case: Case) -> Step:
+    balance = ", even out the threads' work" if (case.point.threads or 1) > 1 else ""
+    return Step(advice=f"close the gap: unroll, align data{balance}", gain=1 / case.share)
+
+
+def _is_busy_otherwise(case: Case) -> bool:
     """Whether it issues instructions at a good pace, though few of them are arithmetic."""
     point = case.point
     clocks = [roof.clock_ghz for roof in case.roofline if roof.clock_ghz]
@@ -96,7 +128,7 @@ def _is_busy_otherwise(case: _Case) -> bool:
     return arithmetic < 0.05 or (point.instructions / cycles >= 2 and arithmetic < 0.2)
 
 
-def _vectorise(case: _Case) -> Step | None:
+def _vectorise(case: Case) -> Step | None:
     widest = rooflines_for(case.point, case.roofs)[-1]
     isa = next((roof.isa for roof in widest if roof.isa), None)
     if case.point.isa is None or peak_gflops(widest) <= peak_gflops(case.roofline):
@@ -105,7 +137,7 @@ def _vectorise(case: _Case) -> Step | None:
     return Step(advice=f"{verb} {isa}", gain=case.gain_under(widest))
 
 
-def _block(case: _Case) -> Step | None:
+def _block(case: Case) -> Step | None:
     levels = [limit.label for limit in case.standing.memory]
     if case.level not in levels[:-1]:
         return None
@@ -120,7 +152,7 @@ def _block(case: _Case) -> Step | None:
     )
 
 
-def _reuse_registers(case: _Case) -> Step | None:
+def _reuse_registers(case: Case) -> Step | None:
     """Only for data that is close already: otherwise blocking comes first."""
     standing, ai = case.standing, case.point.ai
     near = [limit for limit in standing.memory[-2:] if limit.label not in _SHARED_LEVELS]
@@ -134,7 +166,7 @@ def _reuse_registers(case: _Case) -> Step | None:
     )
 
 
-def _fuse(case: _Case) -> Step | None:
+def _fuse(case: Case) -> Step | None:
     pairs = min(op_share(case.point, "add") or 0, op_share(case.point, "mul") or 0)
     fused = [roof.rate for roof in case.roofline if roof.op == "fma"]
     if not fused or case.level is not None:
@@ -144,7 +176,7 @@ def _fuse(case: _Case) -> Step | None:
     return Step(advice="use FMA: compile with -march=native -ffp-contract=fast", gain=gain)
 
 
-def _add_threads(case: _Case) -> Step | None:
+def _add_threads(case: Case) -> Step | None:
     threads, cores = case.point.threads, case.machine.cores
     if (
         not threads

@@ -68,8 +68,14 @@ def rooflines_for(point: Point, roofs: Sequence[Roof]) -> list[list[Roof]]:
     real = [roof for roof in roofs if not roof.emulated]
     precisions = {roof.precision for roof in real}
     precision = point.precision or next((p for p in ("dp", "sp") if p in precisions), None)
-    wanted = Setting(None, precision, _nearest_threads(point, real))
-    fitting = [roof for roof in real if _fits(roof, wanted)]
+    wanted = Setting(None, precision, None)
+    typed = [roof for roof in real if _fits(roof, wanted)]
+    # By kind, as other tools may measure bandwidth and arithmetic at different thread counts.
+    threads = {
+        kind: _nearest_threads(point, [roof for roof in typed if roof.kind == kind])
+        for kind in ("compute", "memory")
+    }
+    fitting = [roof for roof in typed if roof.threads in (None, threads[roof.kind])]
     # Threads may run on any core of a hybrid CPU, so only the fastest kind gives a ceiling.
     fastest = max(fitting, key=lambda roof: roof.gflops or 0.0, default=None)
     if fastest is None:

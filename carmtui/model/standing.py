@@ -8,6 +8,8 @@ from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import TOLERANCE
 
+_BARELY_ABOVE = 1.2
+
 
 def op_share(point: Point, op: str) -> float | None:
     """The share of its FLOPs that one operation does, where the back end tells them apart."""
@@ -57,6 +59,14 @@ class Standing:
         lower = [limit for limit in self.memory + self.compute if limit.gflops < self.above.gflops]
         passed = [limit for limit in lower if limit.gflops <= self.gflops]
         return max(passed, key=lambda limit: limit.gflops, default=None)
+
+    @property
+    def holding(self) -> Limit:
+        """The roof that holds it back: barely above a slow level, it still waits for that one."""
+        below = self.below
+        if below in self.memory and below and self.gflops < below.gflops * _BARELY_ABOVE:
+            return below if self.above.gflops > self.gflops * _BARELY_ABOVE else self.above
+        return self.above
 
     def ceiling(self, level: str | None) -> float:
         """The most that it could reach with its data in a level; by default, the fastest."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from carmtui.model.advice import advise
+from carmtui.model.advice import Case, advise
 from carmtui.model.diagnosis import Bound, Diagnosis, Limit
 from carmtui.model.display import number, percent
 from carmtui.model.machine import Machine
@@ -17,8 +17,13 @@ from carmtui.model.traffic import traffic_limits
 _MODEL_ERROR = 1.25
 
 
-def judge(point: Point, roofs: Sequence[Roof], machine: Machine) -> Point:
-    """The point with its verdict; as it is, if it is not on the plot or has no whole roofline."""
+def judge(
+    point: Point, roofs: Sequence[Roof], machine: Machine, functions: Sequence[Point] = ()
+) -> Point:
+    """The point with its verdict; as it is, if it is not on the plot or has no whole roofline.
+
+    `functions` are the hot functions of a point that is a whole program.
+    """
     if point.why_not_plotted:
         return point
     roofline = roofs_for(point, roofs)
@@ -28,13 +33,15 @@ def judge(point: Point, roofs: Sequence[Roof], machine: Machine) -> Point:
     if not holds(roofline, point):
         diagnosis = Diagnosis(bound="implausible", above=None, below=standing.above, share=None)
         return replace(point, diagnosis=diagnosis, verdict=_implausible(point, standing.above))
-    above = _traffic_limit(point, roofline, roofs, standing) or standing.above
+    by_traffic = _traffic_limit(point, roofline, roofs, standing)
+    above = by_traffic or standing.above
+    limit = by_traffic or standing.holding
     diagnosis = Diagnosis(
         bound=_bound(standing, above),
         above=above,
         below=standing.below if above == standing.above else None,
         share=standing.gflops / above.gflops,
-        steps=advise(point, roofline, roofs, machine, above),
+        steps=advise(Case(point, roofline, roofs, machine, standing, limit, functions)),
     )
     return replace(point, diagnosis=diagnosis, verdict=_sentence(point, diagnosis, roofline))
 

@@ -142,3 +142,20 @@ def test_every_verdict_is_consistent(ai, gflops, isa, op):
         assert 0 < diagnosis.share <= TOLERANCE * 1.000001
         assert diagnosis.below is None or diagnosis.below.gflops <= gflops * 1.000001
         assert all(step.gain is None or step.gain > 1 for step in diagnosis.steps)
+
+
+def test_barely_above_a_slow_roof_it_is_told_to_block():
+    diagnosis = diagnose(gflops=160 / 12 * 1.1)
+    assert diagnosis.above.label == "L2"
+    assert first_words(diagnosis)[0] == "block for L2"
+
+
+def test_between_two_roofs_it_is_not_called_stalled():
+    assert "stop waiting on" not in first_words(diagnose(gflops=5.0))
+
+
+def test_a_program_that_idles_half_its_time_is_told_so():
+    program = point(scope="program", ai=8, gflops=60.0)
+    hot = [point(scope="function", ai=8, gflops=120.0)]
+    step = judge(program, ROOFS, factories.machine(), hot).diagnosis.steps[0]
+    assert (step.advice[:16], step.gain) == ("shorten the 50 %", pytest.approx(2))
