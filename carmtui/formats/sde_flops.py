@@ -26,9 +26,8 @@ _OPERATION = re.compile(
 )
 _OPS = ("compare", "fma", "add", "mul", "div")
 _MASKED_ROW = re.compile(
-    rb"^\s*masked\s+(?!dataxfer|sparse|convert|broadcast).*?(\d{1,2})elem\s+(16|32|64)b\s+fp\s*\|"
-    rb"\s*\d+\s+(\d{1,20})\b",
-    re.MULTILINE,
+    rb"\bmasked (?!.*(?:dataxfer|sparse|convert|broadcast))"
+    rb".*?(\d{1,2})elem\s+(16|32|64)b\s+fp\s*\|\s*\d+\s+(\d{1,20})\b",
 )
 _DETAIL = re.compile(rb"<(disassembly|execution-counts|computation-count)>\s*([^<\n]*?)\s*</")
 

@@ -20,8 +20,8 @@ _MARK = re.compile(
 _TOTAL = re.compile(rb"\n\*total +\d+\s*?\n")
 # Upper-case names are instructions. Only those that end as floating-point ones do are kept.
 _ROW = re.compile(
-    rb"\n(\*(?:elements_fp_\w+|mem-(?:read|write)-\d+|total)|[A-Z0-9]+[PS][SDH](?:_\w+)?)"
-    rb" +(\d{1,20})\b"
+    rb"\n(\*(?:elements_fp_\w+|mem-(?:read|write)-\d+|sscmark-\w+|total)"
+    rb"|[A-Z0-9]+[PS][SDH](?:_\w+)?) +(\d{1,20})\b"
 )
 _FIRST_IMAGE = re.compile(rb"\n([^#\s][^\n]*?) +[0-9a-f]{8,} +[0-9a-f]{8,}\s*?\n")
 

@@ -158,5 +158,5 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     for cells in reader:
         stripped = [cell.strip() for cell in cells]
-        if any(stripped):
+        if any(cell.strip("-:=") for cell in stripped):  # not empty, nor a rule
             yield Row(reader.line_num, stripped)

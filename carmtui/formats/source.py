@@ -1,6 +1,7 @@
 """A file to import: opened whether gzipped or not, within a size limit, and refused by name."""
 
 import gzip
+import mmap
 import stat
 import zlib
 from collections.abc import Iterator
@@ -129,3 +130,12 @@ class Source:
             raise self.refusal(f"its gzip data is damaged: {error}") from error
         except OSError as error:
             raise self.refusal(f"cannot read it: {error.strerror}") from error
+
+
+def file_holds(path: Path, content: bytes) -> bool:
+    """False for a file that cannot be read."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+            return mapped.find(content) >= 0
+    except (OSError, ValueError):
+        return False
