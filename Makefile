@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: run test lint setup lock
 
 run: setup
-	@$(BIN)/carmtui bench
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/carmtui --first-run; else $(BIN)/carmtui bench; fi
 
 test: setup
 	$(BIN)/pytest

@@ -132,6 +132,7 @@ def _is_whole(line: list[Roof], machine: Machine) -> bool:
 def _plans(missing: set[Setting], compiler: str, report: Report) -> Iterable["BenchOptions"]:
     isas = defaultdict(list)
     for isa, precision, threads, _ in sorted(missing):
+        assert isa and precision and threads
         isas[precision, threads].append(isa)
     for (precision, threads), names in isas.items():
         from carmtui.bench.options import BenchOptions

@@ -156,7 +156,7 @@ def _reuse_registers(case: Case) -> Step | None:
     """Only for data that is close already: otherwise blocking comes first."""
     standing, ai = case.standing, case.point.ai
     near = [limit for limit in standing.memory[-2:] if limit.label not in _SHARED_LEVELS]
-    if not (standing.peak and ai) or case.level not in (limit.label for limit in near):
+    if not (standing.peak and ai) or case.level not in [limit.label for limit in near]:
         return None
     gain = standing.peak.gflops / case.limit.gflops
     return Step(

@@ -80,7 +80,7 @@ def rooflines_for(point: Point, roofs: Sequence[Roof]) -> list[list[Roof]]:
     fastest = max(fitting, key=lambda roof: roof.gflops or 0.0, default=None)
     if fastest is None:
         return []
-    isas = dict.fromkeys(roof.isa for roof in fitting if roof.isa) or {None: None}
+    isas = dict.fromkeys([roof.isa for roof in fitting if roof.isa] or [fastest.isa])
     settings = [wanted._replace(isa=isa, core_kind=fastest.core_kind) for isa in isas]
     lines = [_at_mix([roof for roof in fitting if _fits(roof, s)], point) for s in settings]
     return sorted(filter(None, lines), key=peak_gflops)
