@@ -38,12 +38,10 @@ class Result(NamedTuple):
 
 
 class Check(NamedTuple):
-    """Without a tolerance, the label says why the two differ."""
-
     label: str
     ours: float
     theirs: float
-    tolerance: float | None = None
+    tolerance: float
 
 
 Analyze = Callable[..., Result]
@@ -88,7 +86,7 @@ def fftw(analyze: Analyze, python: str) -> list[Check]:
 
 def likwid(analyze: Analyze, python: str) -> list[Check]:
     result = analyze("likwid-bench", "-t", "stream_sse", "-W", "N:24kB:1", "-i", 500000)
-    kernel = next(point for point in result.points if point["name"] == "stream_sse")
+    kernel = next(point for point in result.points if point["scope"] == "function")
     volume = result.stated(r"Data volume \(Byte\):\s+(\d+)")
     return [
         Check("likwid-bench, FLOPs", kernel["flops"], result.stated(r"of Flops:\s+(\d+)"), 0.01),
@@ -128,11 +126,14 @@ def gromacs(analyze: Analyze, python: str) -> list[Check]:
     )
     Path("grompp.mdp").write_text("nsteps = 300\ndt = 0.002\ncoulombtype = reaction-field\n")
     run("gmx", "solvate", "-cs", "spc216", "-box", 3, "-o", "conf.gro", "-p", "topol.top")
-    run("gmx", "grompp")
+    Path("settle.mdp").write_text("integrator = steep\nnsteps = 30\n")
+    run("gmx", "grompp", "-f", "settle.mdp")
+    run("gmx", "mdrun", "-ntmpi", 1, "-ntomp", 1)
+    run("gmx", "grompp", "-c", "confout.gro")
     result = analyze("gmx", "mdrun", "-ntmpi", 1, "-ntomp", 1)
     stated = 1e6 * result.stated(r"\n Total\s+([\d.]+)\s+100.0\n", Path("md.log").read_text())
-    label = "GROMACS against its table, which charges a flat rate for each pair"
-    return [Check(label, result.flops("program"), stated)]
+    label = "GROMACS against its own table, which is a flat rate for each interaction"
+    return [Check(label, result.flops("program"), stated, 0.25)]
 
 
 def mopac(analyze: Analyze, python: str) -> list[Check]:
@@ -248,8 +249,7 @@ def main() -> None:
                 print(f"| {program.__name__}: skipped, as {need} is missing | | | | | |")
                 continue
             for label, ours, theirs, slack in program(analyze, python):
-                bounds = {} if slack is None else {"at_least": 1 - slack, "at_most": 1 + slack}
-                row(label, ours, theirs, **bounds)
+                row(label, ours, theirs, at_least=1 - slack, at_most=1 + slack)
 
 
 if __name__ == "__main__":

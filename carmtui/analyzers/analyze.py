@@ -4,7 +4,6 @@ from carmtui.analyzers.launch import launching
 from carmtui.analyzers.options import AnalyzeOptions
 from carmtui.analyzers.program import find_program
 from carmtui.analyzers.steps import choose_backend, count_program, program_name, time_program
-from carmtui.cluster.mpi import analyze_ranks, is_parallel
 from carmtui.errors import InputError
 from carmtui.events import Notice, Report
 from carmtui.machine.detect import detect_machine
@@ -19,8 +18,6 @@ def analyze(options: AnalyzeOptions, store: Store, report: Report) -> Run:
     if not options.command:
         raise InputError("There is no program to analyse.", "For example: carmtui analyze -- ./app")
     find_program(options.command[0])
-    if is_parallel(options.command):
-        return analyze_ranks(options, store, report)
     backend = choose_backend(options)
     report(
         Notice(

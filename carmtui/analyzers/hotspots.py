@@ -62,7 +62,9 @@ class _Finder:
                 yield self._hot(function, None, rows, spots)
 
     def loops_of(self, function: _Hot) -> Iterator[_Hot]:
-        if not self._execution.flops[function.rows].any():
+        # Generated code lies elsewhere in each run, so its loops cannot be matched with samples.
+        is_generated = self._listing.functions[function.function].module.path is None
+        if is_generated or not self._execution.flops[function.rows].any():
             return
         pending = find_loops(self._listing.steps(function.rows))
         while pending:

@@ -60,9 +60,10 @@ def _loops(graph: Graph, depth: int) -> list[Loop]:
     }
     loops = []
     for cycle in cycles:
-        entries = cycle & entered or {min(cycle)}
+        top = min(cycle)
+        entries = cycle & entered or {top}
         # The jump that closes it goes backwards, though not always to where it is entered.
-        closers = [each for each in cycle if min(cycle) in graph[each]]
+        closers = [each for each in cycle if top in graph[each]]
         rest = cycle - entries
         body = {address: [each for each in graph[address] if each in rest] for address in cycle}
         loops.append(Loop(cycle, max(closers), _loops(body, depth - 1) if depth else []))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from carmtui.analyzers.listing import Column, Listing, Rows
 from carmtui.analyzers.loops import find_loops, innermost
-from carmtui.cluster.waiting import is_mpi_waiting
+from carmtui.analyzers.mpi_waiting import is_mpi_waiting
 
 _YIELDS = ("sched_yield", "__sched_yield", "__GI___sched_yield")
 # A loop that waits in few of its rounds is doing something else in the others.

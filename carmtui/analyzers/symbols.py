@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Section
 from numpy.typing import NDArray
@@ -51,7 +52,7 @@ class Module:
         self.path = path
         self.debug_file: Path | None = None
         self.marker_code = range(0)
-        self._segments: list[tuple[int, int, int]] = []  # file offset, size, address
+        self._code: list[tuple[int, int, int]] = []  # file offset, size, address
         self._functions = self._objects = _Symbols()
         self._stubs: dict[int, str] = {}
         self._starts: Addresses = np.zeros(1, np.int64)
@@ -64,7 +65,7 @@ class Module:
 
     def addresses(self, file_offsets: Addresses) -> Addresses:
         addresses = file_offsets.copy()
-        for offset, size, address in self._segments:
+        for offset, size, address in self._code:
             addresses[(offset <= file_offsets) & (file_offsets < offset + size)] += address - offset
         return addresses
 
@@ -89,11 +90,12 @@ class Module:
         return symbol and demangle(symbol)
 
     def _read(self, path: Path, elf: ELFFile) -> None:
-        self._segments = [
-            (segment["p_offset"], segment["p_filesz"], segment["p_vaddr"])
-            for segment in elf.iter_segments("PT_LOAD")
-        ]
         sections = _sections(elf)
+        self._code = [
+            (section["sh_offset"], section["sh_size"], section["sh_addr"])
+            for section in sections.values()
+            if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+        ]
         if markers := sections.get("carm_roi"):
             self.marker_code = range(markers["sh_addr"], markers["sh_addr"] + markers["sh_size"])
         self.debug_file = _debug_file(path, sections)

@@ -77,7 +77,7 @@ def analyze(
 
     The program runs twice, with the same input: once as it is, for its time, and once counted.
     """
-    from carmtui.analyzers.analyze import analyze as run_analysis
+    from carmtui.cluster.dispatch import analyze as run_analysis
 
     options = AnalyzeOptions(
         command=tuple(command or ()),

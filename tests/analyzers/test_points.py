@@ -1,6 +1,5 @@
 """Programs with known answers, through the builtin back end."""
 
-import subprocess
 import sys
 
 import pytest
@@ -170,7 +169,8 @@ def test_what_is_doubtful_is_noted(tmp_path):
     assert found.regions["left open"].time_s is None
 
 
-def test_numpy_matrix_product(monkeypatch):
+def test_numpy_matrix_product():
     command = [sys.executable, EXAMPLES / "matrix_product.py", "400"]
-    subprocess.run(command, check=True)
-    assert Analysis(*command).regions["product"].flops == pytest.approx(2 * 400**3, rel=0.01)
+    found = Analysis(*command)
+    assert found.regions["product"].flops == pytest.approx(2 * 400**3, rel=0.01)
+    assert not [point for point in found.functions.values() if "thread_server" in point.name]

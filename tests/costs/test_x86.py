@@ -119,6 +119,7 @@ def test_masks_gathers_and_rep_cost_by_element(assemble):
 def test_branches_and_waits(assemble):
     wait, branch, call, system, jump = assemble("1: pause\njne 1b\ncall .-100\nsyscall\njmp rax")
     assert wait.cost.waits
+    assert [each.cost.waits for each in decode(b"\x90" * 8)] == [True] + [False] * 7
     assert (branch.flow, branch.target) == (Flow.BRANCH, 0)
     assert (call.flow, call.target) == (Flow.CALL, -96)
     assert system.flow is Flow.NEXT

@@ -16,6 +16,8 @@ _READS = {OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_
 _WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
 _MOVE_NO_DATA = ("prefetch", "vgatherpf", "vscatterpf", "clflush", "clwb", "cldemote")
 _WAITS = ("pause", "tpause", "umwait", "mwaitx")
+# OpenBLAS waits in a loop round these. Padding would use a few long no-ops instead.
+_IDLING, _WAIT = b"\x90" * 8, Cost(waits=True)
 # The legacy area and the header. What follows them depends on the registers in use.
 _XSAVE_BYTES = 576
 _FLOWS = {
@@ -55,6 +57,11 @@ def decode(code: bytes) -> list[Instruction]:
         cost, flow, has_target = form
         target = each.near_branch64 - _ORIGIN if has_target else None
         decoded.append(Instruction(each.ip - _ORIGIN, each.len, cost, flow, target))
+    if _IDLING in code:
+        decoded = [
+            each._replace(cost=_WAIT) if code.startswith(_IDLING, each.offset) else each
+            for each in decoded
+        ]
     return decoded
 
 
