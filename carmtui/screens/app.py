@@ -51,11 +51,10 @@ class CarmApp(App[None], inherit_bindings=False):
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "low"), (32, "tall")]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
-            key(str(digit), f"page({name!r})", name, f"{name}: {purpose}")
+            key(str(digit), f"page({name!r})", name, purpose)
             for digit, (name, purpose) in enumerate(PAGES.items(), 1)
         ),
-        key("escape", "leave_field", "Leave", "Leave the field, for the keys below", show=True),
-        key("escape", "back", "Back", "Back to the roofline"),
+        key("escape", "back", "Back", "Leave the field, or go back to the roofline"),
         key("ctrl+p", "command_palette", "Palette", "Search the commands", priority=True),
         key("question_mark,f1", "help", "Help", "These keys", show=True),
         key("q,ctrl+c,ctrl+q", "quit", "Quit", "Quit; measurements go on", show=True),
@@ -105,18 +104,18 @@ class CarmApp(App[None], inherit_bindings=False):
         yield SystemCommand("Theme", "Choose other colours", self.action_change_theme)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action in ("leave_field", "back"):
-            return isinstance(self.focused, Input) == (action == "leave_field")
+        if action in ("focus_next", "focus_previous"):
+            return len(self.screen.focus_chain) > 1
         return action != "command_palette" or isinstance(self.screen, Page)
 
     def action_page(self, name: str) -> None:
         self.switch_mode(name)
 
-    def action_leave_field(self) -> None:
-        self.screen.set_focus(None)
-
     async def action_back(self) -> None:
-        self.switch_mode("Roofline")
+        if isinstance(self.focused, Input):
+            self.screen.set_focus(None)
+        else:
+            self.switch_mode("Roofline")
 
     def action_help(self) -> None:
         from carmtui.screens.dialogs import Reading

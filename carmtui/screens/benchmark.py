@@ -23,7 +23,7 @@ from carmtui.screens.inputs import PathInput, expanded
 from carmtui.screens.keys import key
 from carmtui.screens.launcher import Launcher, Request
 from carmtui.screens.plot_view import PlotView
-from carmtui.screens.text import plain
+from carmtui.screens.text import Pane, plain
 from carmtui.screens.watcher import Snapshot
 
 _PATHS = ("CONFIG", "DIR")  # what options call a value that is a path
@@ -77,10 +77,11 @@ class BenchmarkScreen(Launcher):
     def __init__(self) -> None:
         fields = [_field(option) for option in bench.OPTIONS]
         super().__init__(fields, place_at=sum(f.group == fields[0].group for f in fields))
-        self.plot = PlotView()
+        self.plot, self._plan = PlotView(), Pane("plan")
         self._taken_over: Mapping[str, str] = {}
 
     def compose_monitor(self) -> ComposeResult:
+        yield self._plan
         yield self.plot
         yield self.output
 
@@ -98,17 +99,27 @@ class BenchmarkScreen(Launcher):
 
     def request(self, values: Mapping[str, str], is_here: bool) -> Request:
         options = _options(values)
-        outlook = "The compute node's own CPU decides what is measured."
-        if is_here:
-            plan = preview(options)
-            kernels = display.plural(len(plan.kernels), "kernel")
-            outlook = f"{kernels}, about {max(plan.expected_seconds, 1):.0f} s."
-        return Request([self.KIND, *bench.arguments(options)], outlook)
+        arguments = [self.KIND, *bench.arguments(options)]
+        if not is_here:
+            return Request(arguments, "The compute node's own CPU decides what is measured.")
+        plan = preview(options)
+        kernels = display.plural(len(plan.kernels), "kernel")
+        outlook = f"{kernels}, about {max(plan.expected_seconds, 1):.0f} s."
+        names = ", ".join(kernel.spec.name for kernel in plan.kernels)
+        return Request(arguments, outlook, [*plan.lines, *plan.notes, "", f"Kernels: {names}"])
+
+    def accept(self, request: Request) -> None:
+        super().accept(request)
+        if not self.has_class("busy"):
+            self.query_one("#monitor").border_title = "Plan"
+            self._plan.show(plain("\n".join(request.plan)))
 
     def show_job(self, seen: Snapshot) -> None:
         super().show_job(seen)
         self.plot.show(_so_far(seen))
         self.set_class(self.plot.figure is not None, "drawing")
+        if seen.status.finished:
+            self.on_form_changed()
         if seen.status.state == "done" and not seen.status.run_ids and self.is_active:
             self.app.push_screen(Reading("Done", plain(seen.output.strip())))
 

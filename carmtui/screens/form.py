@@ -39,6 +39,8 @@ class Choice(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("right,space,l", "step(1)", "Choose", "The next choice", show=True, key_display="←→"),
         key("left,h", "step(-1)", "Previous", "The previous choice"),
+        key("j", "app.focus_next", "Field", "The next field", show=True, key_display="↑↓"),
+        key("k", "app.focus_previous", "Previous field", "The previous field"),
     ]
 
     class Changed(Message):

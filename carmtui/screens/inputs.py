@@ -78,7 +78,7 @@ class CommandInput(PathInput):
     """Words as a shell splits them. The last one is completed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("up", "recall(1)", "History", "An earlier command", show=True),
+        key("up", "recall(1)", "History", "An earlier command", show=True, key_display="↑"),
         key("down", "recall(-1)", "Later", "A later command, or the next field"),
     ]
 

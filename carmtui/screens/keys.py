@@ -11,6 +11,7 @@ from textual.binding import ActiveBinding, Binding
 from textual.keys import format_key
 from textual.screen import Screen
 from textual.widget import Widget
+from textual.widgets import Input
 
 from carmtui.screens.look import ACCENT, QUIET
 
@@ -23,8 +24,8 @@ def key(
 
 
 FIELD_KEYS = (
-    key("down,j", "app.focus_next", "Field", "The next field", show=True, key_display="↑↓"),
-    key("up,k", "app.focus_previous", "Previous field", "The previous field"),
+    key("down", "app.focus_next", "Field", "The next field", show=True, key_display="↑↓"),
+    key("up", "app.focus_previous", "Previous field", "The previous field"),
 )
 
 
@@ -70,7 +71,10 @@ class KeyBar(Widget):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:
-        shown = [action for action in working_actions(self.screen) if action.active.binding.show]
+        # While a field takes the digits and letters, the way out of it matters.
+        extra = "back" if isinstance(self.screen.focused, Input) else None
+        actions = working_actions(self.screen)
+        shown = [a for a in actions if a.active.binding.show or a.active.binding.id == extra]
         always = Text().join(_entries([a for a in shown if a.active.node is self.app]))
         bar = Text(no_wrap=True, overflow="crop")
         for entry in _entries([a for a in shown if a.active.node is not self.app]):

@@ -43,6 +43,7 @@ _PLACE_FIELDS = (
 class Request(NamedTuple):
     arguments: list[str]  # after `carmtui`
     outlook: str  # what to expect
+    plan: Sequence[str] = ()  # and in detail
     slurm: SlurmOptions | None = None
 
 
@@ -78,7 +79,8 @@ class Launcher(Page):
             with Vertical(id="setup"):
                 yield self.form
                 yield self.outlook
-            with Vertical(id="monitor"):
+            with Vertical(id="monitor") as monitor:
+                monitor.border_title = "Output"
                 yield from self.compose_monitor()
                 yield self.progress
 
@@ -95,19 +97,19 @@ class Launcher(Page):
     def on_form_changed(self) -> None:
         self.adapt_form()
         values = self.form.values
-        self.in_background(lambda: self._checked(values), self._accept, "check", self._refuse)
+        self.in_background(lambda: self._checked(values), self.accept, "check", self._refuse)
 
     def _checked(self, values: Mapping[str, str]) -> Request:
         options = _slurm_options(values) if values["place"] == "Slurm" else None
         return self.request(values, options is None)._replace(slurm=options)
 
-    def _accept(self, request: Request) -> None:
+    def accept(self, request: Request) -> None:
         command, *rest = request.arguments
         place = _slurm_arguments(request.slurm) if request.slurm else []
         end = rest.index("--") if "--" in rest else len(rest)
         words = shlex.join(["carmtui", command, *rest[:end], *place, *rest[end:]])
         verdict = Text.assemble(("✓ ", f"bold {GOOD}"), request.outlook)
-        self.outlook.show(Group(verdict, Text("$ ", QUIET) + plain(words)))
+        self.outlook.show(Group(verdict, Text.assemble(("$ ", QUIET), plain(words))))
 
     def _refuse(self, error: CarmError) -> None:
         self.outlook.show(plain(f"✗ {error}".replace("\n", " "), BAD))

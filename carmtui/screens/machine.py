@@ -1,11 +1,12 @@
 """The Machine screen: what was detected, what works here, and the configuration."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 from rich.console import Group
+from rich.padding import Padding
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -20,7 +21,7 @@ from carmtui.machine.config import MachineConfig, with_cache_sizes
 from carmtui.machine.config_file import load_config, save_config, shipped_configs
 from carmtui.machine.detect import describe_machine, detect_config
 from carmtui.model.machine import Machine
-from carmtui.screens.dialogs import AskPath
+from carmtui.screens.dialogs import AskPath, Reading
 from carmtui.screens.form import Field, Form
 from carmtui.screens.keys import key
 from carmtui.screens.look import BAD, GOOD, QUIET, WARNING, stylesheet
@@ -32,7 +33,7 @@ from carmtui.screens.topology import topology
 _SIZES = [option for option in OPTIONS if option.name in ("l1_size", "l2_size", "l3_size")]
 _FIELDS = (
     Field("name", "Name", "The machine's name in the results.", placeholder="as shown"),
-    *(Field(o.name, f"{o.label} (KiB)", o.help, placeholder="as shown") for o in _SIZES),
+    *(Field(o.name, f"{o.label[:2]} (KiB)", o.help, placeholder="as shown") for o in _SIZES),
 )
 
 
@@ -43,6 +44,7 @@ class MachineScreen(Page):
         key("enter", "edit", "Edit", "Edit the name and the cache sizes", show=True),
         key("ctrl+s", "save", "Save", "Save a configuration file", show=True),
         key("ctrl+o", "load", "Load", "Load a configuration file", show=True),
+        key("b", "backends", "Back ends", "Why each back end works or not", show=True),
         key("0", "reset", "Reset", "Back to what was detected", show=True),
     ]
 
@@ -51,6 +53,7 @@ class MachineScreen(Page):
         self.form = Form(_FIELDS)
         self.machine: Machine | None = None
         self.about, self.backends, self.outlook = Static(), Static(), Pane("outlook")
+        self._checks: list[Check] = []
         self._source = ""  # the loaded configuration
 
     def compose_body(self) -> ComposeResult:
@@ -92,6 +95,9 @@ class MachineScreen(Page):
         )
 
     def _draw(self) -> None:
+        if self._checks:
+            brief = Group(*map(_state, self._checks))
+            self.backends.update(_explained(self._checks) if self.has_class("wide") else brief)
         if machine := self.machine:
             note = summary.missing_caches_note(machine)
             self.about.update(
@@ -101,17 +107,16 @@ class MachineScreen(Page):
                     topology(machine, self.query_one("#about").size.width - 1),
                     Text(),
                     tabulated(summary.cache_table(machine)) if machine.caches else "",
-                    Text(note or "", WARNING),
+                    *([Text(note, WARNING)] if note else []),
                 )
             )
 
     def _show_backends(self, checks: list[Check]) -> None:
-        def state(check: Check) -> Text:
-            mark = Text("✓ ", f"bold {GOOD}") if check.works else Text("✗ ", f"bold {BAD}")
-            remedy = f" {check.remedy}" if check.remedy else ""
-            return mark + plain(check.detail + remedy, "" if check.works else QUIET)
+        self._checks = checks
+        self._draw()
 
-        self.backends.update(facts((check.name, state(check)) for check in checks))
+    def action_backends(self) -> None:
+        self.app.push_screen(Reading("Back ends", _explained(self._checks)))
 
     def action_edit(self) -> None:
         self.set_focus(self.form.editors["name"])
@@ -147,3 +152,16 @@ def _config(source: str, values: Mapping[str, str]) -> MachineConfig:
     ]
     config = with_cache_sizes(load_config(source) if source else None, *sizes)
     return replace(config, name=values.get("name", config.name))
+
+
+def _state(check: Check) -> Text:
+    mark = ("✓ ", f"bold {GOOD}") if check.works else ("✗ ", f"bold {BAD}")
+    return Text.assemble(mark, (check.name, "bold" if check.works else QUIET))
+
+
+def _explained(checks: Sequence[Check]) -> Group:
+    def reason(check: Check) -> Padding:
+        text = " ".join(filter(None, (check.detail, check.remedy)))
+        return Padding(plain(text, "" if check.works else QUIET), (0, 0, 1, 2))
+
+    return Group(*(part for check in checks for part in (_state(check), reason(check))))

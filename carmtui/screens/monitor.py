@@ -1,5 +1,8 @@
 """A job as it runs: a line of progress, and its output."""
 
+import re
+
+from rich.cells import chop_cells
 from rich.text import Text
 from textual.widgets import Log
 
@@ -10,7 +13,7 @@ from carmtui.screens.text import bar, one_line
 from carmtui.screens.watcher import Snapshot
 
 _STATE_COLOURS = {"pending": WARNING, "running": ACCENT, "done": GOOD, "cancelled": QUIET}
-_KEPT_LINES, _LONGEST_LINE = 2000, 4000
+_KEPT_LINES = 2000
 
 
 def state_colour(status: Status) -> str:
@@ -29,20 +32,27 @@ def progress_line(status: Status) -> Text:
 
 
 class JobOutput(Log):
+    """Long lines are wrapped, and control characters appear as their escapes."""
+
     def __init__(self) -> None:
         super().__init__(max_lines=_KEPT_LINES)
-        self._shown: tuple[str, int] = ("", 0)  # a job, and how much of its output
+        self._seen: Snapshot | None = None
+        self._columns = 80
 
     def follow(self, seen: Snapshot) -> None:
-        job_id, length = self._shown
-        if job_id != seen.job.id or length > seen.output_length:
+        before, self._seen = self._seen, seen
+        known = before.output_length if before and before.job.id == seen.job.id else 0
+        if not 0 < known <= seen.output_length:
             self.clear()
-            length = 0
-        if missing := seen.output_length - length:
-            lines = seen.output[-missing:].replace("\r\n", "\n").replace("\r", "\n").split("\n")
-            self.write(
-                "\n".join(
-                    printable(line[:_LONGEST_LINE].expandtabs()) for line in lines[-_KEPT_LINES:]
-                )
-            )
-        self._shown = seen.job.id, seen.output_length
+            known = 0
+        if missing := seen.output_length - known:
+            lines = re.split(r"\r\n|\r|\n", seen.output[-missing:])[-_KEPT_LINES:]
+            shown = (printable(line.expandtabs()) for line in lines)
+            self.write("\n".join("\n".join(chop_cells(line, self._columns)) for line in shown))
+
+    def on_resize(self) -> None:
+        columns = max(self.size.width - 2, 20)  # beside the scroll bar
+        if columns != self._columns:
+            self._columns, seen, self._seen = columns, self._seen, None
+            if seen:
+                self.follow(seen)

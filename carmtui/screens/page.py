@@ -25,12 +25,12 @@ Result = TypeVar("Result")
 
 # Each is the class of this name, with "Screen" added, in the module of this name.
 PAGES = {
-    "Roofline": "the plot, with its points and verdicts",
-    "Machine": "CPUs, caches, back ends and the configuration",
-    "Benchmark": "measure roofs",
-    "Analyze": "put a program on the roofline",
-    "Results": "all stored runs",
-    "Jobs": "work that runs detached or under Slurm",
+    "Roofline": "Roofline: the plot, with its points and verdicts",
+    "Machine": "Machine: CPUs, caches, back ends and configuration",
+    "Benchmark": "Benchmark: measure roofs",
+    "Analyze": "Analyze: put a program on the roofline",
+    "Results": "Results: all stored runs",
+    "Jobs": "Jobs: work that runs detached or under Slurm",
 }
 
 

@@ -15,8 +15,8 @@ _TINT_DEPTH = 0.035
 class PlotView(Widget):
     """Repaints only the rows that change, which spares a slow link."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
         self._figure: Figure | None = None
         self._window: tuple[Axis, Axis] | None = None  # after zooming or panning
         self._strips: list[Strip] = []

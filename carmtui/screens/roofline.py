@@ -72,7 +72,7 @@ class RooflineScreen(Page):
         self.scene: Scene | None = None
         self.kind: Kind = "roofline"
         self.table: RecordTable[Any] = RecordTable()
-        self.plots = (PlotView(), PlotView())  # some kinds have two panels
+        self.plots = (PlotView(), PlotView("second"))  # some kinds have two panels
         self.details, self._view_bar, self._notice = Pane("details"), Pane("view"), Pane("notice")
         self._lists_ranks = False
 

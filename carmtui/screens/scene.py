@@ -144,7 +144,7 @@ class Scene:
         return dataclasses.replace(
             listing,
             columns=columns,
-            expendable=("Bytes", "Est", "Verdict", "Node", "Of roof", "AI"),
+            expendable=("Bytes", "Verdict", "Node", "Of roof", "AI"),
             badge=None,
             search=None,
         )
@@ -165,6 +165,7 @@ class Scene:
     def _list_points(self, noun: str, points: Sequence[Point]) -> Listing[Any]:
         columns = [*tables.POINT_COLUMNS[:-1], _SHARE, _BOUND]
         columns.insert(2, _START)
+        columns = [dataclasses.replace(c, title="~") if c.title == "Est" else c for c in columns]
         if sum(bool(run.points) for run in self.runs) > 1:
             columns.insert(0, Column("Run", lambda point: self.run_of(point).name))
         return Listing(
