@@ -3,8 +3,8 @@
 from collections import Counter, OrderedDict, defaultdict
 
 LOAD, STORE, STREAM = range(3)
-_GOLDEN = 0x9E3779B97F4A7C15
-_WORD = (1 << 64) - 1
+_GOLDEN = 0x9E3779B1
+_WORD = (1 << 32) - 1
 
 
 class Level:
@@ -21,8 +21,8 @@ class Level:
     def set_of(self, line):
         sets = self.geometry.sets
         if self.geometry.scattered:
-            mixed = (line - line % sets) * _GOLDEN & _WORD
-            pages = ((mixed ^ mixed >> 32) * _GOLDEN & _WORD) >> 40
+            mixed = (line - line % sets + sets - 1 >> 4) * _GOLDEN & _WORD
+            pages = ((mixed ^ mixed >> 15) * _GOLDEN & _WORD) >> 12
             line += pages * 4096 // self.geometry.line_bytes
         return self.sets[line % sets]
 

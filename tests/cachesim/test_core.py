@@ -82,10 +82,10 @@ def test_lines_that_lie_unused_for_long_keep_their_age(seed):
     caches = [Geometry(0, 8, 2, 256), Geometry(0, 4, 8, 256)]
     chance = random.Random(seed)
     trace = []
-    for _ in range(8):
+    for _ in range(5):
         trace += [(chance.randrange(24) * 512, 8, LOAD, 0) for _ in range(chance.randint(1, 40))]
         # Three lines thrash one set of L1, so both levels' clocks run on.
-        trace += [(step % 3 * 2048, 8, STORE, 1) for step in range(chance.randint(5000, 20000))]
+        trace += [(step % 3 * 2048, 8, STORE, 1) for step in range(chance.choice([9000, 70_000]))]
     assert run(caches, records(trace)) == reference.simulate(caches, trace)
 
 

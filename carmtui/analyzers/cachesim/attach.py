@@ -100,6 +100,5 @@ class _Attribution:
         module = listing.functions[listing.function[instruction]].module
         linked_at = int(listing.address[instruction])
         load_bias = self._origins[row].address - linked_at
-        lines = self._source_lines(module, (linked_at,)).get(linked_at)
-        file, line = lines[0] if lines else (None, None)
+        file, line = self._source_lines(module, (linked_at,)).get(linked_at) or (None, None)
         return Source(file, line, [module.array_name(address - load_bias) for address in addresses])

@@ -1,4 +1,4 @@
-"""Whether conflict misses matter to a point, which accesses cause them, and what to tell the user."""
+"""Whether conflict misses matter to a point, which accesses cause them, and the advice."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -36,18 +36,9 @@ class Ledger:
 
     def __init__(self, hierarchy: Hierarchy) -> None:
         depth = len(hierarchy.levels)
-        self._row = np.dtype(
-            [
-                ("context", "<u8"),
-                ("site", "<u4"),
-                ("sample", "<u4"),
-                ("accesses", "<i8"),
-                ("streamed_bytes", "<i8"),
-                ("levels", "<i8", (depth, len(COUNTS))),
-            ]
-        )
+        self._row = _row_type(depth)
         seats = b"".join(map(_pack_seat, hierarchy.seats))
-        self._first_row = _HEADER.size + len(seats)
+        self._first_row = _whole_lines(_HEADER.size + len(seats))
         header = _HEADER.pack(
             self._first_row, _SIZE_BYTES, 0, 0, self._row.itemsize, depth, len(hierarchy.seats)
         )
@@ -60,7 +51,7 @@ class Ledger:
             os.close(self._file)
             raise MeasurementError(
                 f"The cache simulator cannot reserve its address space: {error.strerror}.",
-                f"`ulimit -v` and `ulimit -f` must allow {_SIZE_BYTES >> 30} GiB, little of it used.",
+                f"`ulimit -v` and `ulimit -f` must allow {_SIZE_BYTES >> 30} GiB; few are used.",
             ) from error
         self._memory.write(header + seats)
 
@@ -85,8 +76,25 @@ class Ledger:
         return rows[rows["accesses"] > 0]
 
     def sample(self, offset: int) -> Rows:
-        batch = np.frombuffer(self._memory[offset : offset + BATCH * ACCESS.itemsize], ACCESS)
-        return batch[batch["address"] != 0]
+        batch: Rows = np.frombuffer(self._memory[offset : offset + BATCH * ACCESS.itemsize], ACCESS)
+        return np.compress(batch["address"] != 0, batch)
+
+
+def _whole_lines(size_bytes: int) -> int:
+    return -(-size_bytes // 64) * 64
+
+
+def _row_type(depth: int) -> np.dtype[np.void]:
+    fields: list[Any] = [
+        ("context", "<u8"),
+        ("site", "<u4"),
+        ("sample", "<u4"),
+        ("accesses", "<i8"),
+        ("streamed_bytes", "<i8"),
+        ("levels", "<i8", (depth, len(COUNTS))),
+    ]
+    size_bytes = np.dtype(fields).itemsize
+    return np.dtype([*fields, ("padding", "u1", (_whole_lines(size_bytes) - size_bytes,))])
 
 
 def _pack_seat(seat: Seat) -> bytes:

@@ -1,5 +1,22 @@
 /* A batch goes through one level at a time, and leaves requests for the next. */
-#include "stage.h"
+#include "lines.h"
+
+static struct cache *enter(struct thread *thread, unsigned level)
+{
+    struct cache *cache = thread->stages[level].cache;
+    lock(&cache->lock);
+    cache->requests_end = thread->stages[level].queue_end;
+    cache->row_to_sample = &thread->row_to_sample;
+    shadow_prepare(&cache->shadow, cache->most_accesses);
+    return cache;
+}
+
+static void leave(struct thread *thread, unsigned level)
+{
+    struct stage *stage = &thread->stages[level];
+    stage->queue_end = stage->cache->requests_end;
+    unlock(&stage->cache->lock);
+}
 
 /* Hand a level's requests to the next, once there are at least `least` of them. */
 static void pass_on(struct thread *thread, unsigned level, long least)
@@ -11,12 +28,11 @@ static void pass_on(struct thread *thread, unsigned level, long least)
     stage->queue_end = stage->queue;
     if (level + 1 == thread->ledger->level_count)
         return;
-    struct cache *next = stage[1].cache;
     for (; request < end; request += REQUEST_BATCH) {
-        lock(&next->lock);
+        enter(thread, level + 1);
         run_outer_level(thread, level + 1, request,
                         end - request > REQUEST_BATCH ? request + REQUEST_BATCH : end);
-        unlock(&next->lock);
+        leave(thread, level + 1);
         pass_on(thread, level + 1, ENOUGH_REQUESTS);
     }
 }
@@ -30,10 +46,9 @@ void pass_everything_on(struct thread *thread)
 const struct sim_access *simulate(struct thread *thread, const struct sim_access *access,
                                   const struct sim_access *end)
 {
-    struct cache *cache = thread->stages[0].cache;
-    lock(&cache->lock);
+    enter(thread, 0);
     const struct sim_access *stop = run_first_level(thread, access, end);
-    unlock(&cache->lock);
+    leave(thread, 0);
     pass_on(thread, 0, ENOUGH_REQUESTS);
     thread->unreported += stop - access;
     if (unlikely(thread->row_to_sample))
@@ -44,15 +59,15 @@ const struct sim_access *simulate(struct thread *thread, const struct sim_access
 /* Write back the dirty lines of the thread's cache at a level. */
 void write_back_level(struct thread *thread, unsigned level)
 {
-    struct stage *stage = &thread->stages[level];
-    struct cache *cache = stage->cache;
+    struct cache *cache = thread->stages[level].cache;
+    struct shape shape = shape_of(cache);
     uint64_t sets = cache->geometry.sets;
     for (uint64_t way = 0; way < cache->geometry.ways; way++)
         for (uint64_t first = 0; first < sets; first += SIM_BATCH) {
-            lock(&cache->lock);
+            enter(thread, level);
             for (uint64_t index = first; index < sets && index < first + SIM_BATCH; index++)
-                clean(stage, slot_of(set_at(cache, index, cache->slot_bytes), way), shape_of(cache));
-            unlock(&cache->lock);
+                clean(cache, slot_of(set_at(cache, index, shape), way), shape);
+            leave(thread, level);
             pass_everything_on(thread);
         }
 }

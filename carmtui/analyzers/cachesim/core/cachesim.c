@@ -31,8 +31,6 @@ struct sim_thread *sim_thread_begin(struct sim *sim, uint64_t context)
         stage->queue_bytes =
             (ENOUGH_REQUESTS + 2 * stage->cache->most_accesses) * sizeof(struct request);
         stage->queue = stage->queue_end = allocate(ledger, stage->queue_bytes);
-        stage->counts = (char *)&((struct row *)ledger)->levels[level];
-        stage->row_to_sample = &thread->row_to_sample;
     }
     return &thread->public;
 }

@@ -1,9 +1,22 @@
 /* The first level, where nearly every access hits. */
-#include "stage.h"
+#include "lines.h"
+
+/* Bits of a tag. A compound has both. */
+enum { STORES = SIM_TAG(0, 1, SIM_STORE), BYPASSES = SIM_TAG(0, 1, SIM_STREAM) };
 
 INLINE struct first_slot **hint_for(struct cache *cache, uint64_t line)
 {
     return &cache->hints[(uint32_t)line * 0x9e3779b1u >> (32 - HINT_BITS)];
+}
+
+INLINE uint32_t offset_of(const struct cache *cache, const struct row *row)
+{
+    return (char *)row - (char *)cache->ledger;
+}
+
+INLINE int spans_lines(const struct sim_access *access, uint64_t line, struct shape shape)
+{
+    return (access->address + tag_last_byte(access->tag)) >> shape.line_shift != line;
 }
 
 INLINE struct first_slot *first_slot_of(struct set set, uint64_t way)
@@ -11,46 +24,42 @@ INLINE struct first_slot *first_slot_of(struct set set, uint64_t way)
     return (struct first_slot *)slot_of(set, way);
 }
 
-/* The least recently used way. A line that came after some line's last use cannot be it. */
-INLINE uint64_t choose_victim(struct set set)
+/* The least recently used way. A line that came after another's last use cannot be it. */
+INLINE struct first_slot *choose_victim(struct set set)
 {
-    uint64_t oldest = *set.oldest, victim = oldest;
-    const struct first_slot *slot = first_slot_of(set, oldest);
-    uint64_t least = slot->stamp;
-    if (least == slot->came) {
-        *set.oldest = slot->slot.newer;
-        return oldest;
+    uint64_t way = order_at(set.order, 0);
+    struct first_slot *victim = first_slot_of(set, way);
+    if (victim->stamp == victim->came) {
+        order_turn(set.order);
+        return victim;
     }
-    for (uint64_t way = slot->slot.newer; way != oldest; way = slot->slot.newer) {
-        slot = first_slot_of(set, way);
-        if (slot->came > least)
+    for (uint64_t position = 1; position < set.order.ways; position++) {
+        uint64_t other_way = order_at(set.order, position);
+        struct first_slot *other = first_slot_of(set, other_way);
+        if (other->came > victim->stamp)
             break;
-        if (slot->stamp < least)
-            least = slot->stamp, victim = way;
+        if (other->stamp < victim->stamp)
+            victim = other, way = other_way;
     }
-    make_newest(set, victim);
+    order_renew(set.order, way);
     return victim;
 }
 
-INLINE struct first_slot *use_line(struct stage *stage, uint64_t line, uint32_t row,
-                                   struct shape shape)
+INLINE struct first_slot *use_line(struct cache *cache, uint64_t line, trail *trail, uint32_t row,
+                                   uint64_t now, struct shape shape)
 {
-    struct cache *cache = stage->cache;
-    trail *trail = find_trail(cache, line);
-    struct set set = find_set(cache, line, shape);
-    struct first_slot *slot = first_slot_of(set, trail_way(*trail));
-    uint64_t now = cache->shadow.now++;
-    if (slot->slot.line == line) {
+    struct first_slot *slot;
+    if (*trail & 1) {
+        slot = (struct first_slot *)(*trail - 1);
         shadow_access(&cache->shadow, slot->stamp);
     } else {
-        classify_miss(stage, &cache->shadow, trail_stamp(*trail), row);
-        uint64_t way = choose_victim(set);
-        slot = first_slot_of(set, way);
-        if (likely(slot->slot.line != NO_LINE))
+        classify_miss(cache, trail_stamp(*trail), row);
+        slot = choose_victim(find_set(cache, line, shape));
+        if (likely(slot->trail))
             *slot->trail = slot->stamp << WAY_BITS;
-        clean(stage, &slot->slot, shape);
-        request_line(stage, line, row, SIM_LOAD, shape);
-        *trail = way;
+        clean(cache, &slot->slot, shape);
+        request_line(cache, line, row, SIM_LOAD, shape);
+        *trail = (uintptr_t)slot + 1;
         slot->slot.line = line;
         slot->trail = trail;
         slot->came = now;
@@ -59,116 +68,137 @@ INLINE struct first_slot *use_line(struct stage *stage, uint64_t line, uint32_t 
     return *hint_for(cache, line) = slot;
 }
 
-static void stream_line(struct stage *stage, uint64_t line)
+static void stream_line(struct cache *cache, uint64_t line)
 {
-    struct shape shape = shape_of(stage->cache);
-    trail *trail = find_trail(stage->cache, line);
-    struct set set = find_set(stage->cache, line, shape);
-    struct first_slot *slot = first_slot_of(set, trail_way(*trail));
-    if (slot->slot.line == line) {
-        *trail |= slot->stamp << WAY_BITS;
+    struct shape shape = shape_of(cache);
+    trail *trail = find_trail(cache, line);
+    struct set set = find_set(cache, line, shape);
+    if (*trail & 1) {
+        struct first_slot *slot = (struct first_slot *)(*trail - 1);
+        *trail = slot->stamp << WAY_BITS | ((char *)slot - set.slots) / set.way_bytes;
         slot->stamp = slot->came = 0;
+        slot->trail = 0;
     }
-    drop_line(stage, set, line, trail, shape);
+    drop_line(cache, set, line, trail, shape);
 }
 
-/* An access that is non-temporal, spans lines or is the first of its site. */
-OUTLINE void run_unusual(struct thread *thread, const struct sim_access *access)
+/* Any plain access: also one that is non-temporal, spans lines or is the first of its site. */
+OUTLINE void run_one(struct thread *thread, struct cache *cache, const struct sim_access *access)
 {
-    struct stage *stage = &thread->stages[0];
-    struct shape shape = shape_of(stage->cache);
-    uint32_t tag = access->tag, row = thread->pages->rows[tag_site(tag)];
-    row = row ? row : add_row(thread, tag_site(tag));
-    struct row *totals = (struct row *)((char *)thread->ledger + row);
+    struct shape shape = shape_of(cache);
+    uint32_t tag = access->tag;
+    struct row *totals = thread->pages->rows[tag_site(tag)];
+    totals = totals ? totals : add_row(thread, tag_site(tag));
+    uint32_t row = offset_of(cache, totals);
     uint64_t last = (access->address + tag_last_byte(tag)) >> shape.line_shift;
     for (uint64_t line = access->address >> shape.line_shift; line <= last; line++) {
         totals->accesses++;
         if (tag_kind(tag) == SIM_STREAM) {
-            stream_line(stage, line);
-        } else {
-            struct first_slot *slot = use_line(stage, line, row, shape);
-            if (tag_kind(tag) == SIM_STORE)
-                make_dirty(stage, &slot->slot, row);
+            stream_line(cache, line);
+            continue;
         }
+        struct first_slot *slot =
+            use_line(cache, line, find_trail(cache, line), row, cache->shadow.now++, shape);
+        if (tag_kind(tag) == SIM_STORE)
+            make_dirty(cache, &slot->slot, row);
     }
     if (tag_kind(tag) == SIM_STREAM) {
         uint32_t bytes = tag_last_byte(tag) + 1;
         totals->streamed_bytes += bytes;
-        *stage->queue_end++ = (struct request){access->address, row, bytes << 2 | SIM_STREAM};
+        *cache->requests_end++ = (struct request){access->address, row, bytes << 2 | SIM_STREAM};
     }
 }
 
-/* The hot loop: accesses that hit in both the sets and the shadow, and dirty no further line. */
-INLINE const struct sim_access *run_hits(struct thread *thread, const struct sim_access *access,
+/* The hot loop: hits in both the sets and the shadow, which dirty no further line. */
+INLINE const struct sim_access *run_hits(struct cache *cache, struct row *const *rows,
+                                         const struct sim_access *access,
                                          const struct sim_access *end, struct shape shape)
 {
-    struct cache *cache = thread->stages[0].cache;
-    const uint32_t *rows = thread->pages->rows;
-    char *ledger = (char *)thread->ledger;
     uint8_t *live = cache->shadow.live;
-    uint64_t now = cache->shadow.now, floor = cache->shadow.floor, mask = cache->shadow.mask;
+    uint64_t now = cache->shadow.now;
+    /* Bytes are cleared two accesses late, or each access would wait for the last one's address. */
+    uint64_t latest = cache->shadow.mask + 1, earlier = latest;
     do {
-        uint32_t tag = access->tag, row = rows[tag_site(tag)];
         uint64_t line = access->address >> shape.line_shift;
         struct first_slot *slot = *hint_for(cache, line);
-        if (unlikely(slot->slot.line != line || !row || slot->stamp < floor))
+        if (unlikely(slot->slot.line != line))
             break;
-        if (unlikely((access->address + tag_last_byte(tag)) >> shape.line_shift != line))
-            break;
-        if (tag_kind(tag) != SIM_LOAD && unlikely(tag_kind(tag) != SIM_STORE || !slot->slot.writer))
-            break;
+        uint32_t tag = access->tag;
+        struct row *row = rows[tag_site(tag)];
         uint64_t previous = slot->stamp;
+        if (unlikely(!row || previous < cache->shadow.floor || spans_lines(access, line, shape)))
+            break;
+        if (unlikely(tag & (STORES | BYPASSES)) && (tag & BYPASSES || !slot->slot.writer))
+            break;
         slot->stamp = now++;
-        live[previous & mask] = 0;
-        ((struct row *)(ledger + row))->accesses++;
+        row->accesses++;
+        live[earlier] = 0;
+        earlier = latest;
+        latest = previous & cache->shadow.mask;
     } while (++access < end);
+    live[earlier] = live[latest] = 0;
     cache->shadow.now = now;
     return access;
 }
 
-/* Accesses that miss, and the one after them. Stops at once at an unusual one. */
-INLINE const struct sim_access *run_misses(struct thread *thread, const struct sim_access *access,
-                                           const struct sim_access *end, struct shape shape)
+/* Returns 0, and does nothing, for an access that needs `run_one`. */
+INLINE int run_miss(struct cache *cache, struct row *const *rows, const struct sim_access *access,
+                    struct shape shape)
 {
-    struct stage *stage = &thread->stages[0];
     uint64_t line = access->address >> shape.line_shift;
-    do {
-        uint32_t tag = access->tag, row = thread->pages->rows[tag_site(tag)];
-        if (unlikely(!row || tag_kind(tag) > SIM_STORE ||
-                     (access->address + tag_last_byte(tag)) >> shape.line_shift != line))
+    struct row *totals = rows[tag_site(access->tag)];
+    if (unlikely(!totals || access->tag & BYPASSES ||
+                 spans_lines(access, line, shape) || !is_in_bucket(cache, line)))
+        return 0;
+    prefetch_trail(cache, access[LOOK_AHEAD].address >> shape.line_shift);
+    totals->accesses++;
+    uint32_t row = offset_of(cache, totals);
+    struct first_slot *slot =
+        use_line(cache, line, likely_trail(cache, line), row, cache->shadow.now++, shape);
+    if (access->tag & STORES)
+        make_dirty(cache, &slot->slot, row);
+    return 1;
+}
+
+INLINE const struct sim_access *run_many(struct cache *cache, struct row *const *rows,
+                                         const struct sim_access *access,
+                                         const struct sim_access *end, struct shape shape)
+{
+    for (; access < end; access++) {
+        uint64_t line = access->address >> shape.line_shift;
+        if ((*hint_for(cache, line))->slot.line == line)
+            access = run_hits(cache, rows, access, end, shape);
+        if (access == end || !run_miss(cache, rows, access, shape))
             break;
-        ((struct row *)((char *)thread->ledger + row))->accesses++;
-        struct first_slot *slot = use_line(stage, line, row, shape);
-        if (tag_kind(tag) == SIM_STORE)
-            make_dirty(stage, &slot->slot, row);
-        line = (++access)->address >> shape.line_shift;
-    } while (access < end && (*hint_for(stage->cache, line))->slot.line != line);
+    }
     return access;
 }
 
-INLINE const struct sim_access *run(struct thread *thread, const struct sim_access *access,
-                                    const struct sim_access *end, struct shape shape)
+/* The commonest caches get a loop of their own, without the tests that others need. */
+OUTLINE const struct sim_access *run_common(struct cache *cache, struct row *const *rows,
+                                            const struct sim_access *access,
+                                            const struct sim_access *end)
 {
-    while (access < end && (access = run_hits(thread, access, end, shape)) < end) {
-        const struct sim_access *next = run_misses(thread, access, end, shape);
-        if (unlikely(next == access)) {
-            if (tag_kind(access->tag) == SIM_COMPOUND)
-                break;
-            run_unusual(thread, next++);
-        }
-        access = next;
-    }
-    return access;
+    return run_many(cache, rows, access, end, (struct shape){6, sizeof(struct first_slot), 1, 1, 0});
+}
+
+OUTLINE const struct sim_access *run_other(struct cache *cache, struct row *const *rows,
+                                           const struct sim_access *access,
+                                           const struct sim_access *end)
+{
+    return run_many(cache, rows, access, end, shape_of(cache));
 }
 
 const struct sim_access *run_first_level(struct thread *thread, const struct sim_access *access,
                                          const struct sim_access *end)
 {
     struct cache *cache = thread->stages[0].cache;
-    shadow_prepare(&cache->shadow, cache->most_accesses);
     struct shape shape = shape_of(cache);
-    if (shape.line_shift == 6 && shape.masked)
-        return run(thread, access, end, (struct shape){6, sizeof(struct first_slot), 1, 0});
-    return run(thread, access, end,
-               (struct shape){shape.line_shift, sizeof(struct first_slot), shape.masked, 0});
+    int common = shape.line_shift == 6 && shape.packed && shape.masked;
+    for (;; access++) {
+        access = (common ? run_common : run_other)(cache, thread->pages->rows, access, end);
+        if (access == end || tag_kind(access->tag) == SIM_COMPOUND)
+            return access;
+        run_one(thread, cache, access);
+    }
 }

@@ -39,7 +39,7 @@ struct level_counts {
     uint64_t compulsory, capacity, conflict, write_backs;
 };
 
-/* What one site did in one context. */
+/* What one site did in one context. Rows are padded, so that threads share no real lines. */
 struct row {
     uint64_t context;
     uint32_t site;

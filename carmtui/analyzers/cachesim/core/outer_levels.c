@@ -1,97 +1,115 @@
-/* The levels beyond the first, where no operation depends on the number of ways. */
-#include "stage.h"
+/* The levels beyond the first. */
+#include "lines.h"
 
-#define LOOK_AHEAD 32 /* requests; enough to hide a real miss on the trails */
-
-INLINE void fetch(struct stage *stage, uint64_t line, uint32_t row, struct shape shape, int last)
+INLINE void fetch(struct cache *cache, uint64_t line, trail *trail, uint32_t row, uint64_t now,
+                  struct shape shape, int last)
 {
-    struct cache *cache = stage->cache;
-    trail *trail = find_trail(cache, line);
     uint64_t stamp = trail_stamp(*trail), way = trail_way(*trail);
     struct set set = find_set(cache, line, shape);
     if (slot_of(set, way)->line == line) {
-        make_newest(set, way);
-        *trail = cache->shadow.now++ << WAY_BITS | way;
+        order_renew(set.order, way);
+        *trail = now << WAY_BITS | way;
         shadow_access(&cache->shadow, stamp);
         return;
     }
-    way = *set.oldest;
+    way = order_turn(set.order);
+    *trail = now << WAY_BITS | way;
     struct slot *slot = slot_of(set, way);
-    *set.oldest = slot->newer;
-    *trail = cache->shadow.now++ << WAY_BITS | way;
     if (last) {
         slot->writer = 0;
     } else {
-        clean(stage, slot, shape);
-        request_line(stage, line, row, SIM_LOAD, shape);
+        clean(cache, slot, shape);
+        request_line(cache, line, row, SIM_LOAD, shape);
     }
     slot->line = line;
-    classify_miss(stage, &cache->shadow, stamp, row);
+    classify_miss(cache, stamp, row);
 }
 
 /* A write-back fetches nothing and displaces nothing: if the line has gone, it travels on. */
-INLINE void write_back(struct stage *stage, uint64_t line, uint32_t row, struct shape shape)
+INLINE void write_back(struct cache *cache, uint64_t line, trail *trail, uint32_t row,
+                       struct shape shape)
 {
-    struct cache *cache = stage->cache;
-    struct slot *slot = slot_of(find_set(cache, line, shape), trail_way(*find_trail(cache, line)));
+    struct slot *slot = slot_of(find_set(cache, line, shape), trail_way(*trail));
     if (likely(slot->line == line)) {
-        make_dirty(stage, slot, row);
+        make_dirty(cache, slot, row);
     } else {
-        counts_of(stage, row)->write_backs++;
-        request_line(stage, line, row, SIM_STORE, shape);
+        counts_of(cache, row)->write_backs++;
+        request_line(cache, line, row, SIM_STORE, shape);
     }
 }
 
-/* A request that is non-temporal, or is wider than a line here. */
-OUTLINE void run_unusual(struct stage *stage, const struct request *request)
+/* Any request: also one that is non-temporal, or is wider than a line here. */
+OUTLINE void run_one(struct cache *cache, const struct request *request)
 {
-    struct cache *cache = stage->cache;
     struct shape shape = shape_of(cache);
     enum sim_kind kind = request->bytes_and_kind & 3;
     uint64_t last = (request->address + (request->bytes_and_kind >> 2) - 1) >> shape.line_shift;
     for (uint64_t line = request->address >> shape.line_shift; line <= last; line++) {
+        trail *trail = find_trail(cache, line);
         if (kind == SIM_LOAD)
-            fetch(stage, line, request->row, shape, 0);
+            fetch(cache, line, trail, request->row, cache->shadow.now++, shape, 0);
         else if (kind == SIM_STORE)
-            write_back(stage, line, request->row, shape);
+            write_back(cache, line, trail, request->row, shape);
         else
-            drop_line(stage, find_set(cache, line, shape), line, find_trail(cache, line), shape);
+            drop_line(cache, find_set(cache, line, shape), line, trail, shape);
     }
     if (kind == SIM_STREAM)
-        *stage->queue_end++ = *request;
+        *cache->requests_end++ = *request;
 }
 
-INLINE void run(struct stage *stage, const struct request *request, const struct request *end,
-                struct shape shape, int last)
+/* The hot loop. It stops at a request that needs `run_one`. */
+INLINE const struct request *run_many(struct cache *cache, const struct request *request,
+                                      const struct request *end, struct shape shape, int last)
 {
+    uint64_t now = cache->shadow.now;
     for (; request < end; request++) {
-        prefetch_trail(stage->cache, request[LOOK_AHEAD].address >> shape.line_shift);
+        prefetch_trail(cache, request[LOOK_AHEAD].address >> shape.line_shift);
         uint64_t line = request->address >> shape.line_shift;
+        if (unlikely(!is_in_bucket(cache, line)))
+            break;
         if (likely((request->bytes_and_kind & 3) == SIM_LOAD))
-            fetch(stage, line, request->row, shape, last);
-        else if (likely((request->bytes_and_kind & 3) == SIM_STORE))
-            write_back(stage, line, request->row, shape);
+            fetch(cache, line, likely_trail(cache, line), request->row, now++, shape, last);
+        else if (likely(request->bytes_and_kind & SIM_STORE))
+            write_back(cache, line, likely_trail(cache, line), request->row, shape);
         else
-            run_unusual(stage, request);
+            break;
     }
+    cache->shadow.now = now;
+    return request;
 }
 
 /* The commonest caches get loops of their own, without the tests that others need. */
+OUTLINE const struct request *run_plain(struct cache *cache, const struct request *request,
+                                        const struct request *end)
+{
+    return run_many(cache, request, end, (struct shape){6, sizeof(struct slot), 1, 1, 0}, 0);
+}
+
+OUTLINE const struct request *run_scattered_last(struct cache *cache, const struct request *request,
+                                                 const struct request *end)
+{
+    return run_many(cache, request, end, (struct shape){6, sizeof(struct slot), 1, 1, 1}, 1);
+}
+
+OUTLINE const struct request *run_other(struct cache *cache, const struct request *request,
+                                        const struct request *end)
+{
+    return run_many(cache, request, end, shape_of(cache), 0);
+}
+
 void run_outer_level(struct thread *thread, unsigned level, const struct request *request,
                      const struct request *end)
 {
-    struct stage *stage = &thread->stages[level];
-    shadow_prepare(&stage->cache->shadow, stage->cache->most_accesses);
-    struct shape shape = shape_of(stage->cache);
+    struct cache *cache = thread->stages[level].cache;
+    struct shape shape = shape_of(cache);
     int last = level + 1 == thread->ledger->level_count;
-    int common = shape.line_shift == 6 && shape.masked;
-    if (stage[-1].cache->geometry.line_shift > shape.line_shift)
-        for (; request < end; request++)
-            run_unusual(stage, request);
-    else if (common && !shape.scattered && !last)
-        run(stage, request, end, (struct shape){6, sizeof(struct slot), 1, 0}, 0);
-    else if (common && shape.scattered && last)
-        run(stage, request, end, (struct shape){6, sizeof(struct slot), 1, 1}, 1);
-    else
-        run(stage, request, end, shape, last);
+    int common = shape.line_shift == 6 && shape.packed && shape.masked && shape.scattered <= last;
+    int splits = thread->stages[level - 1].cache->geometry.line_shift > shape.line_shift;
+    __auto_type run = !common ? run_other : shape.scattered ? run_scattered_last : run_plain;
+    while (request < end) {
+        if (!splits)
+            request = run(cache, request, end);
+        if (request < end)
+            run_one(cache, request++);
+    }
 }

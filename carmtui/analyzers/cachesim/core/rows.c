@@ -28,7 +28,7 @@ static void check_room(struct ledger *ledger)
         give_up(ledger, FAULT_LEDGER_FULL);
 }
 
-uint32_t add_row(struct thread *thread, uint32_t site)
+struct row *add_row(struct thread *thread, uint32_t site)
 {
     struct ledger *ledger = thread->ledger;
     uint64_t offset = __atomic_fetch_add(&ledger->rows_end, ledger->row_bytes, __ATOMIC_SEQ_CST);
@@ -36,7 +36,7 @@ uint32_t add_row(struct thread *thread, uint32_t site)
     struct row *row = (struct row *)((char *)ledger + offset);
     row->context = thread->pages->context;
     row->site = site;
-    return thread->pages->rows[site] = offset;
+    return thread->pages->rows[site] = row;
 }
 
 /* Keep a batch that had conflict misses, from which Python works out the stride and a padding. */

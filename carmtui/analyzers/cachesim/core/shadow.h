@@ -10,7 +10,7 @@
 
 #include "system.h"
 
-enum { NEVER_SEEN = 0, FORGOTTEN = 1, FIRST_STAMP = 8 };
+enum { NEVER_SEEN = 0, FORGOTTEN = 1, FIRST_STAMP = 64 };
 
 typedef uint64_t __attribute__((aligned(1), may_alias)) eight_bytes;
 
@@ -63,25 +63,30 @@ INLINE void elders_append(struct elders *elders, uint64_t stamp)
     elders->stamps[elders->end++] = stamp * 2 + 1;
 }
 
-/* Make the ring ready for up to `count` accesses. */
-OUTLINE void shadow_prepare(struct shadow *shadow, uint64_t count)
+/* Raise `floor` to a stamp whose byte is about to be reused. */
+OUTLINE void shadow_retire(struct shadow *shadow, uint64_t new_floor)
 {
-    uint8_t *live = shadow->live;
-    uint64_t mask = shadow->mask, floor = shadow->floor, marked = shadow->marked;
-    for (uint64_t end = shadow->now + count; marked < end; marked += 8) {
-        eight_bytes *reused = (eight_bytes *)(live + (marked & mask));
-        uint64_t oldest_kept = marked + 8 - mask - 1;
-        if ((int64_t)(oldest_kept - floor) > 0) {
-            for (; unlikely(*reused) && floor < oldest_kept; floor++)
-                if (live[floor & mask]) {
-                    elders_append(shadow->elders, floor);
-                    shadow->elder_count++;
-                }
-            floor = oldest_kept;
+    for (uint64_t stamp = shadow->floor; stamp < new_floor; stamp++) {
+        if (stamp % 8 == 0 && !*(eight_bytes *)(shadow->live + (stamp & shadow->mask))) {
+            stamp += 7;
+        } else if (shadow->live[stamp & shadow->mask]) {
+            elders_append(shadow->elders, stamp);
+            shadow->elder_count++;
         }
-        *reused = 0x0101010101010101;
     }
-    shadow->floor = floor;
+    shadow->floor = new_floor;
+}
+
+/* Make the ring ready for up to `count` accesses. */
+INLINE void shadow_prepare(struct shadow *shadow, uint64_t count)
+{
+    uint64_t mask = shadow->mask, marked = shadow->marked, end = (shadow->now + count + 63) & -64;
+    if (end > shadow->floor + mask + 1)
+        shadow_retire(shadow, end - mask - 1);
+    for (uint8_t *live = shadow->live; marked < end; marked += 64)
+#pragma GCC unroll 8
+        for (int word = 0; word < 8; word++)
+            ((eight_bytes *)(live + (marked & mask)))[word] = 0x0101010101010101;
     shadow->marked = marked;
 }
 

@@ -5,13 +5,6 @@
 #include "cache.h"
 #include "cachesim.h"
 
-/* What one level asks of the next: a fetch (SIM_LOAD), a write-back (SIM_STORE) or SIM_STREAM. */
-struct request {
-    uint64_t address;
-    uint32_t row;
-    uint32_t bytes_and_kind;
-};
-
 /* Requests wait until they are worth taking a lock for, and are served in bounded batches. */
 #define ENOUGH_REQUESTS 512
 #define REQUEST_BATCH 2048
@@ -21,15 +14,13 @@ struct stage {
     struct cache *cache;
     struct request *queue, *queue_end;
     size_t queue_bytes;
-    char *counts;            /* add a row's offset to get its counts at this level */
-    uint32_t *row_to_sample; /* the thread's */
 };
 
 /* The rows of one context. */
 struct page {
     uint64_t context;
     struct page *next;
-    uint32_t rows[SIM_MAX_SITES];
+    struct row *rows[SIM_MAX_SITES];
 };
 
 /* A seat in this process. There are more places than seats when threads outnumber CPUs. */
@@ -86,7 +77,7 @@ void write_back_level(struct thread *thread, unsigned level);
 
 /* rows.c */
 void turn_to_context(struct thread *thread);
-uint32_t add_row(struct thread *thread, uint32_t site);
+struct row *add_row(struct thread *thread, uint32_t site);
 void keep_sample(struct thread *thread, const struct sim_access *batch, uint64_t count);
 
 /* seats.c */
