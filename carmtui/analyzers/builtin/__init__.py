@@ -25,4 +25,4 @@ def count(launcher: Launcher, settings: Settings, report: Report) -> BlockCounts
     from carmtui.analyzers.builtin.engine import count_blocks  # iced-x86 is for x86-64 only
 
     with launcher() as launch:
-        return count_blocks(launch, report)
+        return count_blocks(launch, settings, report)

@@ -7,12 +7,14 @@ import tempfile
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from carmtui.analyzers.builtin import layout
+from carmtui.analyzers.builtin.layout import Area, Bank, Directory, Name, Saved, Simulator, Window
 from carmtui.analyzers.builtin.task import Syscall
 
 _SOURCE = Path(__file__).with_name("runtime.S")
-_STRUCTURES = (layout.Area, layout.Bank, layout.Directory, layout.Name, layout.Saved, layout.Window)
+_STRUCTURES = (Area, Bank, Directory, Name, Saved, Simulator, Window)
 
 
 def assemble() -> str:
@@ -22,10 +24,11 @@ def assemble() -> str:
         with Path(output.name).open("rb") as stream:
             elf = ELFFile(stream)
             assert not elf.has_section(".rela.text"), "runtime.S uses an undefined name"
-            symbols = next(elf.iter_sections("SHT_SYMTAB")).iter_symbols()
-            text = elf.get_section_index(".text")
-            labels = {s.name: s["st_value"] for s in symbols if s.name and s["st_shndx"] == text}
-            code = elf.get_section(text).data().hex()
+            text, table = elf.get_section_by_name(".text"), elf.get_section_by_name(".symtab")
+            assert text and isinstance(table, SymbolTableSection)
+            symbols = (s for s in table.iter_symbols() if s.name and s["st_shndx"] != "SHN_ABS")
+            labels = {symbol.name: symbol["st_value"] for symbol in symbols}
+            code = text.data().hex()
     return json.dumps({"code": code, "labels": labels}, indent=1, sort_keys=True) + "\n"
 
 

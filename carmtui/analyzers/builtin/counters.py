@@ -98,7 +98,7 @@ class Catalogue:
 
     def tallies(
         self, counts: Mapping[tuple[int, frozenset[str]], Counts]
-    ) -> tuple[dict[Block, int], list[Tally]]:
+    ) -> tuple[list[Block], list[Tally]]:
         """Number the blocks that ran, and put each thread's counts in terms of those numbers."""
         # For each counter: that of its block, which differs only for elements.
         owners = np.arange(len(self._sources))
@@ -118,7 +118,7 @@ class Catalogue:
             is_block = owners[each.counters] == each.counters
             executions = total([Counts(ids[each.counters[is_block]], each.values[is_block])])
             tallies.append(Tally(thread, regions, *executions, self._elements(each, owners, ids)))
-        return blocks, tallies
+        return list(blocks), tallies
 
     def _elements(
         self, counts: Counts, owners: NDArray[np.int64], ids: NDArray[np.int64]
@@ -137,21 +137,30 @@ class Sums:
     def __init__(self) -> None:
         self._counts: dict[tuple[int, Context], Counts] = {}
         self._born_in: dict[int, frozenset[str]] = {}
+        self._keys: dict[int, tuple[int, Context]] = {}
 
-    def add(self, thread: int, born_in: frozenset[str], context: Context, counts: Counts) -> None:
+    def add(
+        self, thread: int, born_in: frozenset[str], key: int, context: Context, counts: Counts
+    ) -> None:
+        self._keys[key] = (thread, context)
         self._born_in[thread] = self._born_in.get(thread, frozenset()) | born_in
         earlier = self._counts.get((thread, context))
         self._counts[thread, context] = total([earlier, counts]) if earlier else counts
 
-    def regions(self) -> dict[tuple[int, Context], frozenset[str]]:
+    def _regions(self) -> dict[tuple[int, Context], frozenset[str]]:
         work: dict[int, dict[Context, int]] = {thread: {} for thread in self._born_in}
         for (thread, context), counts in self._counts.items():
             work[thread][context] = int(counts.values.sum())
         return attribute({thread: History(self._born_in[thread], work[thread]) for thread in work})
 
+    def by_key(self) -> dict[int, tuple[int, frozenset[str]]]:
+        """The thread and the regions of each bank."""
+        regions = self._regions()
+        return {key: (owner[0], regions[owner]) for key, owner in self._keys.items()}
+
     def by_regions(self) -> dict[tuple[int, frozenset[str]], Counts]:
         parts: dict[tuple[int, frozenset[str]], list[Counts]] = {}
-        for (thread, context), regions in self.regions().items():
+        for (thread, context), regions in self._regions().items():
             if len((counts := self._counts[thread, context]).values):
                 parts.setdefault((thread, regions), []).append(counts)
         return {key: total(each) for key, each in parts.items()}

@@ -24,6 +24,7 @@ class Family:
     def __init__(self, shared: Shared, first: Piece, stops: Stops) -> None:
         self.threads: dict[int, Thread] = {}  # by the kernel's id
         self.sums = Sums()
+        self.has_daemons = False
         self._shared = shared
         self._first = first
         self._stops = stops
@@ -74,6 +75,7 @@ class Family:
             thread = self._add(task, self._number(), space, parent, [])
         else:
             thread = self._add(task, self._number(), space, None, parent.marks.bequest())
+            thread.area.is_guest = space is parent.space
         thread.is_leaving = parent.is_leaving
         return thread, registers
 
@@ -81,7 +83,8 @@ class Family:
         if thread := self.threads.pop(tid, None):
             thread.end(self.sums)
             self._spare_numbers.append(thread.number)
-            if not any(other.space is thread.space for other in self.threads.values()):
+            thread.space.windows.directory.threads -= 1
+            if not thread.space.windows.directory.threads:
                 thread.space.release()
 
     def _add(
@@ -93,6 +96,7 @@ class Family:
         inherited: list[Inherited],
     ) -> Thread:
         self.threads[task.tid] = Thread(task, number, space, creator, inherited)
+        space.windows.directory.threads += 1
         return self.threads[task.tid]
 
     def _number(self) -> int:

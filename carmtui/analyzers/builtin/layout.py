@@ -53,12 +53,21 @@ class Window(ctypes.Structure):
 
 
 class Directory(ctypes.Structure):
-    """The windows of a process."""
+    """What the threads of a process share."""
 
-    _fields_ = (*_words("count"), ("windows", Window * MAX_WINDOWS))
+    _fields_ = (*_words("threads", "sim", "count"), ("windows", Window * MAX_WINDOWS))
 
 
 DIRECTORY_BYTES = ctypes.sizeof(Directory)
+
+
+SIMULATOR_CALLS = ("sim_open", "sim_thread_begin", "sim_drain", "sim_thread_end", "sim_flush")
+
+
+class Simulator(ctypes.Structure):
+    """The distances from this to the core's functions; all 0 without a simulation."""
+
+    _fields_ = (*_words(*SIMULATOR_CALLS), ("ledger_path", ctypes.c_char * 128))
 
 
 class Name(ctypes.Structure):
@@ -90,11 +99,13 @@ class Area(ctypes.Structure):
     _fields_ = (
         ("spill", _Word * 16),  # borrowed registers, by their number
         *_words("target", "next"),  # an address in the program, and its translation
-        *_words("bank"),  # the counters for the present regions
+        *_words("bank", "key"),  # the counters for the present regions, and their name
         *_words("elements"),  # the lanes or repetitions of the instruction at hand
-        *_words("cursor", "full", "simulated"),  # the cache simulator's buffer and thread
+        ("loans", _Word * 2),  # the registers that a traced block has borrowed
+        *_words("cursor", "negated_full", "sim_thread"),  # of the cache simulator
+        *_words("is_guest"),  # in its parent's memory, after vfork
         *_words(*(f"to_{routine}" for routine in ROUTINES)),
-        *_words("request", "subject", "doorbell", "address", "directory", "simulator"),
+        *_words("request", "subject", "doorbell", "address", "directory"),
         ("saved", Saved),
         # The present regions are the sum of `salt` and of `tokens` along the chain of creators.
         *_words("salt", "tokens", "creator", "name_count", "bank_count", "dependent_count"),

@@ -25,11 +25,15 @@ class Library:
         self._shared: defaultdict[tuple[str, int], list[Image]] = defaultdict(list)
         self._growth: defaultdict[tuple[str | None, int], int] = defaultdict(lambda: 1)
 
-    def matching(self, source: Block, size: int, counters: snippets.Counters) -> Iterator[Image]:
+    def matching(
+        self, source: Block, start: int, size: int, counters: snippets.Counters
+    ) -> Iterator[Image]:
         """The images that were made from exactly these bytes of this file."""
         for image in self._shared[source.module, source.offset] if source.module else ():
             writer = image.writer
             fits = writer.counters is counters and writer.scanner.size == size
+            is_portable = writer.is_portable and writer.placement.distance is not None
+            fits &= is_portable or writer.placement.start == start
             if fits and not image.is_full and image.source == source:
                 yield image
 

@@ -22,6 +22,7 @@ class Mapper(NamedTuple):
     """
 
     anchor: int
+    size: int
 
     def label(self, name: str) -> int:
         return self.anchor + runtime.LABELS[name]
@@ -74,4 +75,4 @@ def attach(task: Task, pool: Pool, first: Piece) -> Mapper:
     task.call(entry, Syscall.MADVISE, anchor, first.size, mmap.MADV_DONTDUMP)
     task.write(path_address, bytes(len(path)))
     task.write(entry, original)
-    return Mapper(anchor)
+    return Mapper(anchor, first.size)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 _MIB, _GIB = 1 << 20, 1 << 30
 # An image stands well away from its window, to leave the next libraries their usual place.
-_DISTANCES = range(256 * _MIB, 1792 * _MIB, 16 * _MIB)
+_DISTANCES = range(256 * _MIB, 1536 * _MIB, 16 * _MIB)
 _ROOM_TO_GROW = 64 * _GIB  # for the stack and the heap
 
 

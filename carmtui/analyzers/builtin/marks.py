@@ -101,7 +101,7 @@ class Marks:
             own = frozenset(each for each in bank.context.own if each.name not in lapsed)
             offered = frozenset(each for each in bank.context.offered if each[1].name not in lapsed)
             counts = bank.read(self._space.shared.pool)
-            sums.add(self._number, self._born_in, Context(own, offered), counts)
+            sums.add(self._number, self._born_in, bank.key, Context(own, offered), counts)
         for ancestor in self._ancestors():
             ancestor._remove_dependent(self)
         for dependent in self._dependents:

@@ -53,7 +53,7 @@ class Pool:
         _libc.fallocate(self._descriptor, _PUNCH_HOLE, *piece)
 
     def view(self, piece: Piece, size: int | None = None) -> memoryview:
-        """The piece's first `size` bytes, until it is freed. (mmap.mmap would hold a descriptor.)"""
+        """Its first `size` bytes, until it is freed. (mmap.mmap would hold a descriptor.)"""
         size = size or piece.size
         protection = mmap.PROT_READ | mmap.PROT_WRITE
         address = _libc.mmap(0, size, protection, mmap.MAP_SHARED, self._descriptor, piece.offset)

@@ -20,12 +20,21 @@ _IN_BRANCH = Hazard(borrowed=R11)
 _SPAN_FIELDS = 6
 
 
+class Loan(NamedTuple):
+    """The registers that a block has borrowed to trace its accesses."""
+
+    cursor: int
+    scratch: int
+    filled: int  # bytes of records beyond the cursor
+
+
 class Position(NamedTuple):
     offset: int  # of the program's next instruction, in the window
     counter: int  # of the block
     done: int  # the bytes of the block that have run
     owed: int  # whole runs of the block that its counter lacks; -1 if it counted this one already
     hazard: Hazard
+    loan: Loan | None
 
 
 class Positions:
@@ -35,6 +44,7 @@ class Positions:
         # In order of place: place, start, end, the block's start, its counter, owed.
         self.spans = array("i")
         self.hazards: dict[int, Hazard] = {}
+        self.loans: dict[int, Loan] = {}  # by the place of a span
 
     def at(self, place: int, faulted: bool) -> Position | None:
         """None between spans, unless the instruction there can be abandoned."""
@@ -47,4 +57,4 @@ class Positions:
             offset, hazard = end, self.hazards.get(place, _IN_BRANCH)
         else:
             return None
-        return Position(offset, counter, offset - block, owed, hazard)
+        return Position(offset, counter, offset - block, owed, hazard, self.loans.get(first))

@@ -172,6 +172,7 @@ system_call:
 mark:
     enter_runtime
     call simulate
+    mov ebx, gs:[Area.saved + Saved.rbx]
     mov r8, gs:[Area.saved + Saved.rax]
     mov r9, gs:[Area.saved + Saved.rcx]
     mov r10d, 1
@@ -245,6 +246,7 @@ choose_bank:
     cmp rdx, [rsi + Bank.key]
     jne 2b
     mov rax, [rsi + Bank.address]
+    mov [rbx + Area.key], rdx
     xchg rax, [rbx + Area.bank]
     call region_key
     cmp rax, rdx
@@ -268,10 +270,90 @@ region_key:
 
 # ---- The cache simulator
 
+    .set SIM_CURSOR, 0                  # struct sim_thread, in cachesim.h
+    .set SIM_FULL, 8
+    .set SIM_CONTEXT, 16
+
+.macro call_simulator function
+    lea rax, [rip + simulator]
+    add rax, [rax + \function]
+    call rax
+.endm
+
+# The block at r11 has no room for its accesses.
 drain:
-simulate:
+    enter_runtime
+    call simulate
+    jmp find
+
 simulate_before_syscall:
+    mov eax, gs:[Area.saved + Saved.rax]
+    .irp number, Syscall.EXECVE, Syscall.EXECVEAT, Syscall.EXIT_GROUP
+    cmp eax, \number
+    je 1f
+    .endr
+    cmp eax, Syscall.EXIT
+    jne simulate
+    mov rax, gs:[Area.directory]
+    cmp qword ptr [rax + Directory.threads], 1
+    jne 2f
+1:  mov ebx, Simulator.sim_flush
+    cmp qword ptr gs:[Area.is_guest], 0
+    je simulate_with
+2:  mov ebx, Simulator.sim_thread_end
+    call simulate_with
+    xor eax, eax                        # it begins again, if it goes on after all
+    .irp field, sim_thread, cursor, negated_full
+    mov gs:[Area.\field], rax
+    .endr
     ret
+
+simulate:
+    mov ebx, Simulator.sim_drain
+# Call the function that rbx names. A thread's first call also sets it up.
+simulate_with:
+    cmp qword ptr [rip + simulator + Simulator.sim_open], 0
+    je 3f
+    push rbp
+    mov rbp, rsp
+    pushf
+    cld
+    and rsp, -16
+    mov rdi, gs:[Area.sim_thread]
+    mov rax, gs:[Area.cursor]
+    test rdi, rdi
+    jnz 2f
+    mov rax, gs:[Area.directory]
+    mov rdi, [rax + Directory.sim]
+    test rdi, rdi
+    jnz 1f
+    lea rdi, [rip + simulator + Simulator.ledger_path]  # no other thread exists yet
+    call_simulator Simulator.sim_open
+    mov rdi, rax
+    mov rax, gs:[Area.directory]
+    mov [rax + Directory.sim], rdi
+1:  mov rsi, gs:[Area.key]
+    call_simulator Simulator.sim_thread_begin
+    mov gs:[Area.sim_thread], rax
+    mov rdi, rax
+    mov rax, [rdi + SIM_CURSOR]
+2:  mov [rdi + SIM_CURSOR], rax
+    mov rax, gs:[Area.key]
+    mov [rdi + SIM_CONTEXT], rax
+    call_simulator rbx
+    cmp ebx, Simulator.sim_thread_end
+    je 4f
+    mov rdi, gs:[Area.sim_thread]
+    mov rax, [rdi + SIM_CURSOR]
+    mov gs:[Area.cursor], rax
+    mov rax, [rdi + SIM_FULL]
+    neg rax
+    mov gs:[Area.negated_full], rax
+4:  lea rsp, [rbp - 8]
+    popf
+    pop rbp
+3:  ret
+
 
 
 # ---- The way out, to `next`
@@ -289,3 +371,7 @@ busy_end:
     mov \register, gs:[Area.saved + Saved.\register]
     .endr
     jmp gs:[Area.next]
+
+    .balign 8
+simulator:                              # and its core follows, if there is a simulation
+    .zero Simulator.size

@@ -56,7 +56,7 @@ class Scan:
 
 
 class Scanner:
-    """Blocks start in the first `size` bytes of `source`; the last instruction may run past them."""
+    """Blocks start in the first `size` bytes of `source`; their last instruction may overhang."""
 
     def __init__(self, source: bytes, size: int) -> None:
         self.source = source

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
 
 import iced_x86 as iced
 from iced_x86 import Code, Instruction, OpKind, Register, RegisterExt
@@ -9,6 +10,11 @@ from iced_x86 import Code, Instruction, OpKind, Register, RegisterExt
 from carmtui.analyzers.builtin import runtime
 from carmtui.analyzers.builtin.layout import COUNTERS, R11, RAX, RCX, ROUTINES, Area
 from carmtui.analyzers.costs.x86_elements import Elements, Source
+
+if TYPE_CHECKING:  # at run time, iced's registers are ints in a module
+    RegisterId = iced._iced_x86_py.Register
+else:
+    RegisterId = int
 
 int32: Callable[[int], bytes] = struct.Struct("<i").pack
 uint64: Callable[[int], bytes] = struct.Struct("<Q").pack
@@ -23,9 +29,9 @@ def encode(instruction: Instruction) -> bytes:
     return _encoder.take_buffer()
 
 
-def gpr(number: int) -> int:
+def gpr(number: int) -> RegisterId:
     """iced's name for a 64-bit register."""
-    return Register.RAX + number
+    return cast(RegisterId, Register.RAX + number)
 
 
 def _with_slot(opcode: int, register: int, offset: int) -> bytes:
@@ -63,9 +69,15 @@ def load_relative(register: int) -> bytes:
     return bytes((0x48 | register >> 3 << 2, 0x8D, 5 | (register & 7) << 3))
 
 
-def offset_register(register: int, amount: int) -> bytes:
-    """lea register, [register + amount]"""
-    operand = iced.MemoryOperand(gpr(register), displ=amount, displ_size=8)
+def lea(
+    register: int,
+    base: RegisterId,
+    index: RegisterId = Register.NONE,
+    scale: int = 1,
+    displacement: int = 0,
+) -> bytes:
+    size = 1 if base else RegisterExt.size(index)
+    operand = iced.MemoryOperand(base, index, scale, displacement, displ_size=size)
     return encode(Instruction.create_reg_mem(Code.LEA_R64_M, gpr(register), operand))
 
 
@@ -128,7 +140,7 @@ DIRECT, BANKED = DirectCounters(), BankedCounters()
 
 def read_mask(register: int, elements: Elements, instruction: Instruction) -> bytes:
     """Put a bit for each lane in a register. Bits beyond the lanes may be set."""
-    target = Register.EAX + register
+    target, mask = RegisterExt.full_register32(gpr(register)), cast(RegisterId, elements.register)
     if elements.kind is Source.OPMASK:
         code = Code.VEX_KMOVW_R32_KR if elements.lanes <= 16 else Code.VEX_KMOVD_R32_KR
         if elements.lanes > 32:
@@ -136,8 +148,8 @@ def read_mask(register: int, elements: Elements, instruction: Instruction) -> by
     elif instruction.encoding == iced.EncodingKind.LEGACY:
         code = Code.PMOVMSKB_R32_XMM
     else:
-        code = _READ_SIGNS[elements.element_bytes, RegisterExt.size(elements.register)]
-    return encode(Instruction.create_reg_reg(code, target, elements.register))
+        code = _READ_SIGNS[elements.element_bytes, RegisterExt.size(mask)]
+    return encode(Instruction.create_reg_reg(code, target, mask))
 
 
 _READ_SIGNS = {

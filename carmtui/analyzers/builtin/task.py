@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 
 from carmtui.analyzers.builtin import ptrace
 from carmtui.analyzers.builtin.ptrace import Event, Registers, SignalInfo
@@ -91,14 +92,14 @@ class Task:
 
     def read(self, address: int, size: int) -> bytes:
         """Whatever the protection. The result is short where the memory ends."""
-        with open(f"/proc/{self.tid}/mem", "rb", buffering=0) as memory:
+        with Path(f"/proc/{self.tid}/mem").open("rb", buffering=0) as memory:
             try:
                 return os.pread(memory.fileno(), size, address)
             except OSError:
                 return b""
 
     def write(self, address: int, data: bytes) -> None:
-        with open(f"/proc/{self.tid}/mem", "r+b", buffering=0) as memory:
+        with Path(f"/proc/{self.tid}/mem").open("r+b", buffering=0) as memory:
             os.pwrite(memory.fileno(), data, address)
 
     def call(self, instruction: int, number: int, *arguments: int) -> int:

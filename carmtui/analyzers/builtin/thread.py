@@ -33,7 +33,7 @@ class Thread:
         self.is_leaving = False  # it is to run on by itself
         self._memory = space.take(task, layout.AREA_BYTES)
         self.area = space.area_in(self._memory)
-        self.marks = Marks(
+        self.marks: Marks = Marks(
             number, space, self._memory, self.area, creator.marks if creator else None, inherited
         )
 
@@ -96,7 +96,7 @@ class Thread:
             if place in _AT_TARGET:
                 registers.rip = self.area.target
                 return registers
-            if place in _BUSY:
+            if place in _BUSY or len(runtime.CODE) <= place < self.space.mapper.size:
                 self.area.doorbell = Doorbell.ON_LEAVING
                 return None
             if window := self.space.windows.holding(registers.rip):
@@ -121,5 +121,10 @@ class Thread:
             corrections[counter] += elements - registers.rcx if repeats else -elements
         if borrowed is not None:
             setattr(registers, layout.REGISTER_NAMES[borrowed], self.area.spill[borrowed])
+        if loan := position.loan:
+            cursor, scratch = (layout.REGISTER_NAMES[number] for number in loan[:2])
+            self.area.cursor = getattr(registers, cursor) + loan.filled
+            setattr(registers, cursor, self.area.loans[0])
+            setattr(registers, scratch, self.area.loans[1])
         registers.rip = window.start + position.offset
         return registers

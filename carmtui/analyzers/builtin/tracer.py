@@ -23,7 +23,6 @@ class Tracer:
     def __init__(self, shared: Shared, first: Piece) -> None:
         self._stops = Stops()
         self.family = Family(shared, first, self._stops)
-        self.daemons = 0
         self._signals = Signals()
         self._requests = Requests(self.family, self._signals)
         self._root = 0
@@ -137,7 +136,7 @@ class Tracer:
                 if not thread.is_leaving and os.getsid(tid) != os.getsid(0):
                     thread.is_leaving = True
                     thread.evict()
-                    self.daemons += 1
+                    self.family.has_daemons = True
 
     def _end(self, tid: int) -> None:
         if thread := self.family.threads.get(tid):

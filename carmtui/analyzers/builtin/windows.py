@@ -36,7 +36,7 @@ class Windows:
         self._closed: list[Window] = []  # threads may still be in their images
         self._free_slots: list[int] = []
         self._piece = pool.allocate(layout.DIRECTORY_BYTES)
-        self._directory = layout.Directory.from_buffer(pool.view(self._piece))
+        self.directory = layout.Directory.from_buffer(pool.view(self._piece))
         self.directory_address = mapper.map(task, self._piece)
 
     def inherit(self, task: Task, parent: "Windows") -> None:
@@ -70,7 +70,7 @@ class Windows:
         return [window for window in self._open if window.start < end and start < window.end]
 
     def close(self, window: Window) -> None:
-        self._directory.windows[window.slot].end = 0
+        self.directory.windows[window.slot].end = 0
         self._open.remove(window)
         self._closed.append(window)
 
@@ -120,19 +120,18 @@ class Windows:
         self, task: Task, maps: Maps, mapping: Mapping, source: Block, start: int, size: int
     ) -> tuple[Image, int]:
         """Map an image for the window: if possible one that exists, and one within reach of it."""
-        library, mapper, far = self._library, self._mapper, Placement(False, start)
+        library, mapper, far = self._library, self._mapper, Placement(start, None)
         if mapping.module and not mapping.is_volatile:
-            for image in library.matching(source, size, self.counters):
-                is_near, origin = placement = image.writer.placement
-                if placement == far:
+            for image in library.matching(source, start, size, self.counters):
+                distance = image.writer.placement.distance
+                if distance is None:
                     return image, mapper.map(task, image.piece)
-                base = start - origin
-                if is_near and maps.has_room(base, image.piece.size):  # noqa: SIM102
-                    if mapper.map_at(task, image.piece, base):
-                        return image, base
+                base = start - distance
+                if maps.has_room(base, image.piece.size) and mapper.map_at(task, image.piece, base):
+                    return image, base
             for base in maps.places_near(start, library.image_bytes(source, size)):
                 image = library.create(
-                    source, size, Placement(True, start - base), self.counters, False
+                    source, size, Placement(start, start - base), self.counters, False
                 )
                 if mapper.map_at(task, image.piece, base):
                     return image, base
@@ -140,7 +139,7 @@ class Windows:
         return image, mapper.map(task, image.piece)
 
     def _add(self, start: int, end: int, image: Image, base: int) -> Window:
-        directory = self._directory
+        directory = self.directory
         slot = self._free_slots.pop() if self._free_slots else directory.count
         if slot == layout.MAX_WINDOWS:
             raise MeasurementError(

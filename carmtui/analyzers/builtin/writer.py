@@ -16,7 +16,7 @@ from carmtui.analyzers.costs.x86_elements import Source, element_source
 
 # Adding to one counter takes several cycles each time, so small loops count every few turns.
 _UNROLL_BYTES, _MAX_UNROLL = 512, 8
-_REACH = 2**31 - 2**26  # of a 32-bit displacement, less the size of an image
+_REACH = 2**31 - 2**28  # of a 32-bit displacement, less the size of an image
 _HIGH_BYTES = (Register.AH, Register.BH, Register.CH, Register.DH)
 _BLANK = bytes(4)
 _AFTER_PUSH = snippets.PUSH_R11 + RESTORE[R11]
@@ -27,10 +27,8 @@ _factory = iced.InstructionInfoFactory()
 
 
 class Placement(NamedTuple):
-    """How an image names its window's addresses: by their distance, or else in full."""
-
-    is_near: bool
-    origin: int  # the start of the window: less that of the image, if near
+    start: int  # of the window, in the process that first needed it
+    distance: int | None  # from the image to the window; None if addresses are written in full
 
 
 def signed(offset: int) -> int:
@@ -45,6 +43,8 @@ def used_registers(instruction: Instruction) -> set[int]:
 
 class Writer:
     """Appends to `code`, which will stand at `base` in the image."""
+
+    is_portable = True  # near its window, the code works at any address
 
     def __init__(
         self,
@@ -61,7 +61,8 @@ class Writer:
         self.code = bytearray()
         self.links: list[tuple[int, int]] = []  # the end of a blank rel32 in `code`, its target
         self.ahead: list[int] = []  # blocks that are likely to run soon
-        self._is_near, self._origin = placement
+        self._is_near = placement.distance is not None
+        self._origin = placement.start if placement.distance is None else placement.distance
         self._catalogue = catalogue
         self._add_span = self.positions.spans.extend
         self._counter = 0
@@ -75,11 +76,12 @@ class Writer:
 
     def block(self, block: Scan, counter: int) -> int | None:
         """Return the block that must come next, or be jumped to, if any."""
-        self._counter = counter
+        self._counter, top = counter, len(self.code)
+        self._enter(block)
         if block.ending == scanning.BRANCH:
             target = block.last.near_branch64
             if target == block.start:
-                return self._loop(block)
+                return self._loop(block, top)
             self._counted_body(block, 1)
             self.link(JUMP_IF[self._condition(block)], target)
             self.ahead.append(target)
@@ -116,20 +118,27 @@ class Writer:
             self.code += bytes((0xE3, len(changed))) + changed  # jrcxz over it
         self.code += restore + RESTORE[R11]
 
-    def _loop(self, block: Scan) -> int:
+    def _enter(self, block: Scan) -> None:
+        """What a subclass needs before a block."""
+
+    def _exit(self) -> bytes:
+        """What a subclass needs if the block is left here."""
+        return b""
+
+    def _loop(self, block: Scan, top: int) -> int:
         """Several copies of a block that branches to itself. The last one counts for all."""
         turns = max(1, min(_MAX_UNROLL, _UNROLL_BYTES // (block.end - block.start)))
-        condition, top, exits = self._condition(block), len(self.code), []
+        condition, exits = self._condition(block), []
         for done in range(turns - 1):
             self._body(block, block.start, block.body_end, done)
             self.code += JUMP_IF[condition ^ 1] + _BLANK
-            exits.append(len(self.code))
+            exits.append((len(self.code), self._exit()))
         self._counted_body(block, turns)
         self.code += JUMP_IF[condition] + int32(top - len(self.code) - 6)
-        for done, end in enumerate(exits, 1):
+        for done, (end, exit_code) in enumerate(exits, 1):
             self.link(JUMP, block.end)
             self.code[end - 4 : end] = int32(len(self.code) - end)
-            self.code += self.counters.add_keeping_flags(self._counter, done)
+            self.code += exit_code + self.counters.add_keeping_flags(self._counter, done)
         return block.end
 
     def _condition(self, block: Scan) -> int:
@@ -215,7 +224,9 @@ class Writer:
             self.code += opcode + int32(distance)
         else:
             self.code += snippets.load_relative(register) + int32(distance // 2)
-            self.code += snippets.offset_register(register, distance - distance // 2)
+            self.code += snippets.lea(
+                register, snippets.gpr(register), displacement=distance - distance // 2
+            )
 
     def _ending(self, block: Scan) -> int | None:
         last = block.last
