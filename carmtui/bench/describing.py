@@ -27,7 +27,7 @@ def trial_lines(contests: Sequence[Contest], threads: int) -> Iterator[str]:
     for contest in contests:
         for trial in contest.trials:
             where = f" on {size(trial.working_set_bytes)}" if trial.working_set_bytes else ""
-            unit = "GFLOP/s" if trial.kernel.flops else "GB/s"
+            unit = "GFLOP/s" if contest.goal.op else "GB/s"
             kept = " (kept)" if trial is contest.winner else ""
             rate = number(threads * trial.work_per_s / 1e9)
             yield f"  {trial.kernel.spec.name}{where}: {rate} {unit}{kept}"

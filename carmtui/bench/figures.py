@@ -20,11 +20,11 @@ _SHAPING_OPTIONS = {
 
 def roof_of(contest: Contest, placement: Placement, options: BenchOptions, noisy: bool) -> Roof:
     goal, trial, threads = contest.goal, contest.winner, len(placement.cpus)
-    work = threads * (trial.kernel.flops or trial.kernel.bytes) / 1e9
+    work = threads * trial.work / 1e9
     rates = [work * sample.steps_per_s for sample in trial.samples]
     rate = max(rates)
     clock_ghz = options.freq if options.no_freq_measure else _clock_ghz(trial)
-    pattern = trial.kernel.spec.pattern
+    pattern = trial.kernel.spec.pattern if goal.mix else None
     return Roof(
         kind="memory" if pattern else "compute",
         isa=goal.target.isa,
@@ -39,7 +39,7 @@ def roof_of(contest: Contest, placement: Placement, options: BenchOptions, noisy
         level=goal.level,
         loads=goal.mix.loads if goal.mix else None,
         stores=goal.mix.stores if goal.mix else None,
-        working_set_bytes=trial.working_set_bytes,
+        working_set_bytes=trial.working_set_bytes if pattern else None,
         gbps=rate if pattern else None,
         traffic_gbps=_traffic_gbps(contest, threads),
         pattern=pattern.name if pattern else None,
@@ -57,7 +57,7 @@ def point_of(contest: Contest, placement: Placement) -> Point:
     steps = best.steps * threads
     flops = steps * kernel.flops
     arithmetic = steps * sum(isinstance(instruction, Compute) for instruction in kernel.body)
-    words = [f"mixed{goal.level}", isa, precision, f"{kernel.spec.ratio} {goal.op} to {goal.mix}"]
+    words = [f"mixed{goal.level}", isa, precision, f"{goal.ratio} {goal.op} to {goal.mix}"]
     details = [plural(threads, "thread") if threads > 1 else None, placement.core_kind]
     return Point(
         scope="loop",

@@ -14,8 +14,9 @@ from carmtui.kernels.patterns import patterns
 from carmtui.kernels.spec import Pattern, Spec, Target
 
 _ROOF_MIXES = (Mix(2, 1), Mix(1, 1), Mix(1, 0), Mix(0, 1))
-# Zen has two adders beside its two FMA units; some Intel cores have one.
-_SEQUENCES = {"fma+add": (("fma", "add"), ("fma", "fma", "add"))}
+# Zen has two adders beside its two FMA units, and some Intel cores have one. With 16 registers,
+# the share of accumulators that hides both latencies differs from core to core.
+_FMA_WITH_ADD = ((("fma", "add"), 27), (("fma", "add"), 40), (("fma", "fma", "add"), 27))
 
 # A sweep doubles the arithmetic from point to point. These starting powers of two put a level's
 # ridge, on most machines, well inside it.
@@ -34,6 +35,7 @@ class Goal:
     op: str | None = None
     level: str | None = None
     mix: Mix | None = None
+    ratio: Fraction = Fraction(0)  # of a point: arithmetic instructions to the accesses of `mix`
     working_sets: tuple[int, ...] = ()  # bytes a thread; set once the threads are placed
 
     @property
@@ -77,22 +79,44 @@ def _wanted_ops(options: BenchOptions, target: Target, available: frozenset[str]
 
 def _goals_of(options: BenchOptions, target: Target, ops: Sequence[str]) -> Iterator[Goal]:
     for op in ops:
-        sequences = _SEQUENCES.get(op, ((op,),))
-        yield Goal("roof", tuple(Spec(target, sequence) for sequence in sequences), op=op)
+        yield Goal("roof", _compute_specs(target, op), op=op)
     for mix in _mixes(options):
         if options.test == "MEM":
             yield Goal("curve", tuple(Spec(target, (), p) for p in patterns(*mix)), mix=mix)
         for level in options.levels:
             arrangements = _patterns(target, mix, level)
-            yield Goal("roof", tuple(Spec(target, (), p) for p in arrangements), None, level, mix)
+            plain = [Spec(target, (), pattern) for pattern in arrangements]
+            paced = _paced(target, mix) if level == "L1" else []
+            yield Goal("roof", (*plain, *paced), None, level, mix)
             for op in ops if options.is_mixed else ():
                 for ratio in options.fp_ld_st_ratio or _sweep(options, target, op, mix, level):
-                    specs = tuple(Spec(target, (op,), p, ratio) for p in arrangements)
-                    yield Goal("point", specs, op, level, mix)
+                    specs = tuple(_mixed(target, op, p, mix, ratio) for p in arrangements)
+                    yield Goal("point", specs, op, level, mix, ratio)
+
+
+def _compute_specs(target: Target, op: str) -> tuple[Spec, ...]:
+    if op == "fma+add":
+        return tuple(Spec(target, ops, adder_percent=share) for ops, share in _FMA_WITH_ADD)
+    return (Spec(target, (op,)),)
 
 
 def _patterns(target: Target, mix: Mix, level: str) -> list[Pattern]:
     return patterns(*mix, streaming=level == "DRAM" and dialect_for(target).can_stream)
+
+
+def _paced(target: Target, mix: Mix) -> list[Spec]:
+    """Adds between the accesses keep loads and stores from colliding in L1, as in real loops."""
+    if target.precision not in ("dp", "sp") or not all(mix):
+        return []
+    arrangements = patterns(*mix)
+    paces = [(pattern, Fraction(2 * sum(mix) // 3)) for pattern in arrangements[:2]]
+    paces.append((arrangements[0], Fraction(1, 8)))
+    return [_mixed(target, "add", pattern, mix, ratio) for pattern, ratio in paces]
+
+
+def _mixed(target: Target, op: str, pattern: Pattern, mix: Mix, ratio: Fraction) -> Spec:
+    """A pattern with more streams holds the mix several times in its group."""
+    return Spec(target, (op,), pattern, ratio * (pattern.loads + pattern.stores) / sum(mix))
 
 
 def _mixes(options: BenchOptions) -> Sequence[Mix]:

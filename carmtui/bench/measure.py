@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from dataclasses import replace as changed
-from itertools import groupby
+from itertools import groupby, product
 
 from msgspec.structs import replace
 
@@ -181,6 +181,9 @@ class _Measurement:
 
 
 def _with_results(run: Run, options: BenchOptions, teams: Sequence[_Team]) -> Run:
+    for team in teams:
+        for roof, point in product(team.decided("roof"), team.decided("point")):
+            roof.learn_from(point)
     roofs = tuple(roof for team in teams for roof in team.roofs(options, "roof"))
     curve = tuple(roof for team in teams for roof in team.roofs(options, "curve"))
     points = tuple(point_of(c, team.placement) for team in teams for c in team.decided("point"))

@@ -152,7 +152,7 @@ OPTIONS = (
     _tool("emulator", "Emulator", convert=text, metavar="'CMD ARGS'",
           help="Run the kernels under this. Such roofs are marked, and no verdict uses them."),
     _tool("dry_run", "Dry run", help="Write the kernels' assembly to files, and measure nothing."),
-    _tool("plot", "Write SVG", help="Also write the plots as an SVG file."),
+    _tool("plot", "Write SVG", help="Also write the plots as SVG files."),
     _tool("output", "Output folder", convert=text, metavar="DIR", aliases=("-out",),
           help="Write the CARM Tool's CSV here, and the SVG or assembly (default: carm_results)."),
     _tool("verbose", "Verbosity", convert=whole(0, 4), metavar="0..4", aliases=("-v",),

@@ -6,7 +6,7 @@ visited several times over the whole run, which keeps a slow spell from deciding
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from carmtui.bench.goals import Goal
@@ -19,11 +19,14 @@ from carmtui.kernels.outline import Kernel, generate
 
 _SAMPLE_S = 0.0005  # far above the timer's cost, and mostly between two timer interrupts
 _SLICE_S = 0.003
+# An adaptive cache needs some twenty passes to settle on how it keeps a set.
+_WARM_UP_PASSES, _WARM_UP_S = 32, 0.003
 _LONG_PASS_S = 0.002
 _SAMPLES, _LONG_SAMPLES, _EMULATED_SAMPLES = 30, 10, 3
 _DEFAULT_NUM_OPS = 1 << 22
 _CALIBRATION_INSTRUCTIONS = 50_000
 _CALIBRATION_SLICES = 256
+_COMPUTE_BOUND_RATIO = 64
 _PAGE_BYTES = 4096
 # A modest core, for plans and estimates only.
 _GUESSED_BYTES_PER_S = 25e9
@@ -47,18 +50,20 @@ class Trial:
     kernel: Kernel
     working_set_bytes: int | None
     steps: int  # in one pass
-    sliced: bool  # a pass takes too long, so a sample times only its next part
-    steps_per_s: float | None = None
+    work: int  # in one step: bytes for a bandwidth, else FLOPs
+    sliced: bool = False  # a pass takes too long, so a sample times only its next part
+    steps_per_s: float | None = None  # as far as it is known; it sets the length of a sample
     samples: list[Sample] = field(default_factory=list)
+    best: Sample = Sample(math.inf, 0, None)
 
-    @property
-    def best(self) -> Sample:
-        return max(self.samples, key=lambda sample: sample.steps_per_s)
+    def add(self, samples: Sequence[Sample]) -> None:
+        self.best = max(self.best, *samples, key=lambda sample: sample.steps_per_s)
+        self.steps_per_s = self.best.steps_per_s
+        self.samples += samples
 
     @property
     def work_per_s(self) -> float:
-        """FLOPs or bytes, which compare between the kernels of one goal."""
-        return self.best.steps_per_s * (self.kernel.flops or self.kernel.bytes)
+        return self.best.steps_per_s * self.work
 
     @property
     def guessed_pass_s(self) -> float:
@@ -80,7 +85,7 @@ class Contest:
         usual = _EMULATED_SAMPLES if options.emulator else _LONG_SAMPLES if is_long else _SAMPLES
         self.samples_wanted = samples or options.num_runs or usual
         self.samples_a_visit = 2 if is_long else 3
-        self._visit_s = (1 + self.samples_a_visit) * max(pass_s, 1.1 * _SAMPLE_S)
+        self._visit_s = (1 + self.samples_a_visit) * max(pass_s, 1.2 * _SAMPLE_S)
 
     @property
     def winner(self) -> Trial:
@@ -100,22 +105,41 @@ class Contest:
     def seconds_left(self) -> float:
         """A guess, for the progress bar."""
         visits = math.ceil(self.samples_left / self.samples_a_visit)
-        return self._visit_s * sum(math.ceil(len(self.contenders) / 2**n) for n in range(visits))
+        rivals = sum(math.ceil(len(self.contenders) / 2**n) - 1 for n in range(min(visits, 8)))
+        return self._visit_s * (visits + rivals)
 
     def drop_the_slower_half(self) -> None:
         ranked = sorted(self.contenders, key=lambda trial: trial.work_per_s, reverse=True)
         self.contenders = ranked[: math.ceil(len(ranked) / 2) if self.samples_left else 1]
 
+    def learn_from(self, point: "Contest") -> None:
+        """A mixed kernel that outruns this roof has shown that the ceiling is higher."""
+        goal, kernel = self.goal, point.winner.kernel
+        is_its_roof = goal.op == point.goal.op if goal.op else goal.mix == point.goal.mix
+        if is_its_roof and goal.target == point.goal.target:
+            rival = replace(point.winner, work=kernel.flops if goal.op else kernel.bytes)
+            if rival.work_per_s > self.winner.work_per_s:
+                self.trials = [*self.trials, rival]
+                self.contenders = [rival]
+
 
 def _trials(goal: Goal, options: BenchOptions) -> list[Trial]:
     kernels = [generate(spec) for spec in goal.specs]
     if not goal.working_sets:
-        operations = (options.num_ops if not options.is_mixed else None) or _DEFAULT_NUM_OPS
-        return [Trial(k, None, math.ceil(operations / k.flops), False) for k in kernels]
+        operations = options.num_ops or _DEFAULT_NUM_OPS
+        return [Trial(k, None, math.ceil(operations / k.flops), k.flops) for k in kernels]
+    # Far above the ridge the set makes no difference, and the larger ones take long.
+    sets = goal.working_sets[:1] if goal.ratio >= _COMPUTE_BOUND_RATIO else goal.working_sets
     sliced = goal.level == "DRAM" and goal.role != "curve"
     return [
-        Trial(kernel, size_bytes, math.ceil(size_bytes / sum(kernel.stream_bytes)), sliced)
-        for size_bytes in goal.working_sets
+        Trial(
+            kernel,
+            size_bytes,
+            steps=math.ceil(size_bytes / sum(kernel.stream_bytes)),
+            work=kernel.flops if goal.op else kernel.bytes,
+            sliced=sliced,
+        )
+        for size_bytes in sets
         for kernel in kernels
     ]
 
@@ -169,14 +193,16 @@ class Sampler:
             for trial in contest.contenders
         ]
         for trial, samples in self._take(wanted):
-            trial.samples += samples
-            trial.steps_per_s = trial.best.steps_per_s
+            trial.add(samples)
         for contest in contests:
             contest.drop_the_slower_half()
 
     def _take(self, wanted: Sequence[tuple[Trial, int]]) -> list[tuple[Trial, list[Sample]]]:
         """Before its samples, a trial runs once untimed, to leave the caches as it keeps them."""
-        batches = [[self._job(trial) for _ in range(1 + count)] for trial, count in wanted]
+        batches = [
+            [self._warm_up(trial), *(self._job(trial) for _ in range(count))]
+            for trial, count in wanted
+        ]
         timings = iter(self._harness.run([job for batch in batches for job in batch]))
         taken = []
         for (trial, _), batch in zip(wanted, batches, strict=True):
@@ -186,6 +212,13 @@ class Sampler:
             ]
             taken.append((trial, samples[1:]))
         return taken
+
+    def _warm_up(self, trial: Trial) -> Job:
+        job = self._job(trial)
+        if trial.sliced or trial.steps_per_s is None:
+            return job
+        affordable = int(_WARM_UP_S * trial.steps_per_s / trial.steps)
+        return job._replace(passes=max(job.passes, min(_WARM_UP_PASSES, affordable)))
 
     def _job(self, trial: Trial) -> Job:
         if trial.sliced:

@@ -1,5 +1,6 @@
 """How much memory each thread walks, so that it stays in the level that its roof is named for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ _SMALLEST_SET_BYTES = 4 << 10
 _DRAM_BYTES = 512 << 20
 _DRAM_OVER_CACHES = 4
 # Multiples of the smallest honest set. Prefetchers favour different sizes on different cores.
-_MULTIPLES = (1, 4, 6)
+_MULTIPLES = (1, 6)
 
 
 class NoWorkingSet(Exception):
@@ -41,13 +42,15 @@ class Sizer:
 
     def attach(self, goals: Sequence[Goal]) -> tuple[list[Goal], list[str]]:
         """The goals that can be reached, with their working sets, and notes on the others."""
-        sized, notes = [], self._dram_notes(goals)
+        sized: list[Goal] = []
+        notes = []
         for goal in goals:
             try:
                 sized += self._sized(goal)
             except NoWorkingSet as reason:
                 threads = plural(len(self.placement.cpus), "thread")
                 notes.append(f"There is no {goal.level} roof for {threads}: {reason}.")
+        notes += filter(None, map(self._doubt, sized))
         return sized, list(dict.fromkeys(notes))
 
     def sets_of(self, level: str) -> tuple[int, ...]:
@@ -127,9 +130,9 @@ class Sizer:
 
     def _dram_set(self) -> int:
         threads, cached = len(self.placement.cpus), self._cached_bytes()
-        enough = _DRAM_OVER_CACHES * cached
+        enough = _whole_mib(_DRAM_OVER_CACHES * cached)
         if self.options.dram_kbytes is None:
-            return max(_DRAM_BYTES // threads, enough)
+            return max(_whole_mib(_DRAM_BYTES // threads), enough)
         chosen = (self.options.dram_kbytes << 10) // threads
         if self.options.dram_auto:
             return max(chosen, enough or _DRAM_BYTES // threads)
@@ -144,15 +147,20 @@ class Sizer:
     def _must_outgrow_caches(self) -> bool:
         return self.options.test != "MEM" and not self.options.emulator
 
-    def _dram_notes(self, goals: Sequence[Goal]) -> list[str]:
-        if not self._must_outgrow_caches or all(goal.level != "DRAM" for goal in goals):
-            return []
-        if self._dram_set() >= _DRAM_OVER_CACHES * self._cached_bytes():
-            return []
-        return [
-            f"The DRAM working set is less than {_DRAM_OVER_CACHES} times the caches, so its "
-            "roofs are too high. --dram-auto enlarges it."
-        ]
+    def _doubt(self, goal: Goal) -> str | None:
+        """About a chosen set that is only partly in its level."""
+        if goal.level is None or not self._must_outgrow_caches:
+            return None
+        if goal.level == "DRAM":
+            enough, remedy = _DRAM_OVER_CACHES * self._cached_bytes(), " --dram-auto enlarges it."
+        else:
+            enough, remedy = self._twice_the_level_below(goal.level), ""
+        if min(goal.working_sets) >= enough:
+            return None
+        return (
+            f"The chosen {goal.level} working set is under {size(enough)} a thread, so a nearer "
+            f"cache holds part of it and the roof is too high.{remedy}"
+        )
 
     def _level_holding(self, size_bytes: int) -> str | None:
         for share in self.placement.shares:
@@ -161,6 +169,10 @@ class Sizer:
             if size_bytes <= share.thread_bytes:
                 return share.level
         return "DRAM" if self.placement.shares else None
+
+
+def _whole_mib(size_bytes: int) -> int:
+    return math.ceil(size_bytes / (1 << 20)) << 20
 
 
 def check_memory(goals: Sequence[Goal], threads: int, options: BenchOptions) -> None:

@@ -88,7 +88,7 @@ def bench(
     """
     from carmtui.cli import bench_files
 
-    options = _options(typed)
+    options = options_of(typed)
     if force and not options.dry_run:
         raise InputError("--force is for --dry-run. A measurement always writes new files.")
     if options.dry_run:
@@ -108,7 +108,7 @@ def bench(
         raise typer.Exit(_INTERRUPTED)
 
 
-def _options(typed: dict[str, Any]) -> BenchOptions:
+def options_of(typed: dict[str, Any]) -> BenchOptions:
     words = {
         name: " ".join(value) if isinstance(value, list) else value for name, value in typed.items()
     }

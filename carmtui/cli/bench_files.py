@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from carmtui.bench.options import BenchOptions
 from carmtui.cli.common import print_json, print_wrapped
@@ -10,7 +12,11 @@ from carmtui.errors import InputError
 from carmtui.events import Notice, Report
 from carmtui.files import check_output, writing
 from carmtui.model.display import plural
+from carmtui.model.roofline import by_setting
 from carmtui.model.run import Run
+
+if TYPE_CHECKING:
+    from carmtui.plot.figure import Figure
 
 _DEFAULT_FOLDER = "carm_results"
 
@@ -30,19 +36,32 @@ def prepare_folder(options: BenchOptions) -> Path:
 
 def write_results(run: Run, options: BenchOptions, report: Report) -> None:
     name = re.sub(r"[^\w-]+", "_", run.name, flags=re.ASCII)[:80].lstrip("-")
-    test = "memory_curve" if run.curve else options.test
-    stem = prepare_folder(options) / f"{name}_{run.id}_{test}"
+    stem = prepare_folder(options) / f"{name}_{run.id}"
     if options.plot:
-        from carmtui.plot import catalogue, paper
-        from carmtui.plot.view import View
+        from carmtui.plot import paper
 
-        paper.save(catalogue.every_figure([run], View()), stem.with_suffix(".svg"))
-        report(Notice(f"Wrote {stem}.svg."))
+        for title, figures in _plots(run):
+            paper.save(figures, Path(f"{stem}_{title}.svg"))
+            report(Notice(f"Wrote {stem}_{title}.svg."))
     if options.output:
         from carmtui.formats.export import export
 
-        export([run], "carm-csv", stem.with_suffix(".csv"))
-        report(Notice(f"Wrote {stem}.csv."))
+        layout = "applications" if run.points else "memory_curve" if run.curve else "roofline"
+        export([run], "carm-csv", Path(f"{stem}_{layout}.csv"))
+        report(Notice(f"Wrote {stem}_{layout}.csv."))
+
+
+def _plots(run: Run) -> Iterator[tuple[str, list["Figure"]]]:
+    """As in the CARM Tool, each ISA, precision and thread count has a roofline of its own."""
+    from carmtui.plot import catalogue
+    from carmtui.plot.view import View
+
+    for setting in by_setting(run.roofs):
+        title = "_".join(map(str, filter(None, ("roofline", *setting))))
+        yield title, catalogue.figures([run], View(**setting._asdict()), "roofline")
+    for kind in catalogue.suitable_kinds([run]):
+        if kind != "roofline":
+            yield kind, catalogue.figures([run], View(), kind)
 
 
 def write_assembly(options: BenchOptions, force: bool, as_json: bool) -> None:

@@ -73,11 +73,14 @@ class Spec:
     ops: tuple[str, ...] = ()  # issued in turn: "add", "mul", "div" or "fma"
     pattern: Pattern | None = None
     ratio: Fraction = Fraction(1)  # with both: arithmetic instructions to a group of accesses
+    adder_percent: int = 40  # with FMA and add: the share of the accumulators that adds get
 
     @property
     def name(self) -> str:
         """Fit for a symbol and for a file."""
         parts = [self.target.isa.replace(".", ""), self.target.precision, *self.ops]
+        if len(self.ops) > 1:
+            parts.append(str(self.adder_percent))
         if self.ops and self.pattern:
             parts.append(f"{self.ratio.numerator}per{self.ratio.denominator}")
         if self.pattern:
