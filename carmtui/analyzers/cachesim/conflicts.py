@@ -1,5 +1,6 @@
 """Whether conflict misses matter to a point, which accesses cause them, and the advice."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -80,7 +81,9 @@ def _conflict(level: str, misses: int, source: Source, cure: Cure) -> Conflict:
     array = ", ".join(names) or None
     stride, padding = cure.stride_bytes, cure.padding_bytes
     if cure.is_column or (len(names) == 1 and all(source.arrays)):
-        remedy = f"pad {array or 'the array'} by {padding} bytes a row"
+        is_fortran = re.search(r"\.f(or|\d\d)?$", source.file or "", re.IGNORECASE)
+        remedy = f"pad {array or 'the array'} by {padding} bytes a "
+        remedy += "column" if is_fortran else "row"
         fault = f"a stride of {stride} bytes"
     else:
         remedy = (

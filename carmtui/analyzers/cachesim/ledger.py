@@ -1,5 +1,6 @@
 """The memory that every simulated process counts into. core/ledger.h has the same layout."""
 
+import ctypes
 import mmap
 import os
 import struct
@@ -20,6 +21,7 @@ SITE_SHIFT = 10
 BATCH = 1024
 
 _SIZE_BYTES = 1 << 32
+_CLOSE_ON_EXEC = 1
 _HEADER = struct.Struct("<7Q")
 _GEOMETRY = struct.Struct("<6I")
 _FAULTS = {
@@ -42,7 +44,8 @@ class Ledger:
         header = _HEADER.pack(
             self._first_row, _SIZE_BYTES, 0, 0, self._row.itemsize, depth, len(hierarchy.seats)
         )
-        self._file = os.memfd_create("carmtui-ledger")
+        # Conda's Python has no os.memfd_create.
+        self._file = ctypes.CDLL(None).memfd_create(b"carmtui-ledger", _CLOSE_ON_EXEC)
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"
         try:
             os.ftruncate(self._file, _SIZE_BYTES)
