@@ -1,6 +1,5 @@
 """The memory that every simulated process counts into. core/ledger.h has the same layout."""
 
-import ctypes
 import mmap
 import os
 import struct
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from carmtui.analyzers.cachesim.geometry import MAX_LEVELS, Hierarchy, Seat
+from carmtui.analyzers.native import system
 from carmtui.errors import MeasurementError
 
 Rows = NDArray[Any]
@@ -44,8 +44,7 @@ class Ledger:
         header = _HEADER.pack(
             self._first_row, _SIZE_BYTES, 0, 0, self._row.itemsize, depth, len(hierarchy.seats)
         )
-        # Conda's Python has no os.memfd_create.
-        self._file = ctypes.CDLL(None).memfd_create(b"carmtui-ledger", _CLOSE_ON_EXEC)
+        self._file = system.call("memfd_create", b"carmtui-ledger", _CLOSE_ON_EXEC)
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"
         try:
             os.ftruncate(self._file, _SIZE_BYTES)
