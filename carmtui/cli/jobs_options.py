@@ -79,6 +79,7 @@ def submittable(command: Callable[..., None]) -> Callable[..., None]:
         if options["events"] or not (detach or slurm):
             command(**options)
         else:
+            _CHECKS[command.__name__](options)
             _submit(command.__name__, Store(options["store"]), options["as_json"], detach, slurm)
 
     own = inspect.signature(command)
@@ -89,6 +90,22 @@ def submittable(command: Callable[..., None]) -> Callable[..., None]:
         name: parameter.annotation for name, parameter in signature.parameters.items()
     }
     return run_or_submit
+
+
+def _check_bench(options: dict[str, Any]) -> None:
+    from carmtui.cli.bench import options_of
+
+    options_of(options)
+
+
+def _check_analyze(options: dict[str, Any]) -> None:
+    from carmtui.cluster.dispatch import check_before_queueing
+
+    check_before_queueing(options["command"] or (), options["backend"].lower())
+
+
+# What is wrong on any machine should not wait in a queue first.
+_CHECKS = {"bench": _check_bench, "analyze": _check_analyze}
 
 
 def _submit(

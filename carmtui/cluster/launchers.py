@@ -11,6 +11,7 @@ from carmtui.errors import InputError
 _LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|prterun|srun)([._-][\w.-]+)?")
 _SCRIPT_SUFFIXES = (".sh", ".py")
 _PREFIX_COMMANDS = {"env", "nice", "nohup", "numactl", "salloc", "taskset", "time", "timeout"}
+_DIRECTORY_OPTION = re.compile(r"-D|--?(wd|chdir)")
 _NEXT_PROGRAM = ":"
 _REMEDY = "Put carmtui after the launcher instead: LAUNCHER ... carmtui analyze -- PROGRAM"
 
@@ -57,6 +58,10 @@ class LauncherCommand:
     @property
     def program(self) -> str:
         return self.words[self.starts[0]]
+
+    @property
+    def changes_directory(self) -> bool:
+        return any(map(_DIRECTORY_OPTION.match, self.words[: self.starts[0]]))
 
     def wrapped(self, wrapper: Sequence[str]) -> tuple[str, ...]:
         return tuple(

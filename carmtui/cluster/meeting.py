@@ -167,8 +167,20 @@ class Meeting(Board):
                     SHARED_STORE,
                 )
 
-    def fail(self, error: CarmError) -> CarmError:
-        """Release the ranks that wait for this one. Returns the error under the rank's name."""
+    @contextlib.contextmanager
+    def announcing_failure(self) -> Iterator[None]:
+        """An error releases the ranks that wait for this one, and gets this rank's name."""
+        try:
+            yield
+        except CarmError as error:
+            raise self._fail(error) from error
+        except AbandonedError:
+            raise
+        except Exception as error:
+            self._fail(MeasurementError(f"carmtui itself failed there: {error!r}"))
+            raise
+
+    def _fail(self, error: CarmError) -> CarmError:
         failure = Failure(
             rank=self.rank.number,
             node=node_name(),

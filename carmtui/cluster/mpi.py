@@ -6,7 +6,7 @@ import itertools
 import os
 import pickle
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -18,11 +18,11 @@ from carmtui.analyzers import launch, steps
 from carmtui.analyzers.options import AnalyzeOptions
 from carmtui.cluster import rank
 from carmtui.cluster.entry import module_command
-from carmtui.cluster.launchers import LauncherCommand, launcher_position, parse_launch
+from carmtui.cluster.launchers import LauncherCommand, parse_launch
 from carmtui.cluster.meeting import SHARED_STORE, AbandonedError, Board, Meeting
 from carmtui.cluster.merge import RankResult, merge_notes, merge_points
-from carmtui.cluster.ranks import Rank, launch_identity, node_name, own_rank
-from carmtui.errors import CarmError, MeasurementError
+from carmtui.cluster.ranks import Rank, launch_identity, node_name
+from carmtui.errors import MeasurementError
 from carmtui.events import Notice, Progress, Report, ignore
 from carmtui.model.display import storable
 from carmtui.model.machine import Machine
@@ -33,20 +33,6 @@ from carmtui.toolchain import choose_compiler
 if TYPE_CHECKING:
     from carmtui.analyzers.judging import Measure
     from carmtui.bench.options import BenchOptions
-
-
-def is_parallel(command: Sequence[str]) -> bool:
-    """Whether the command starts ranks, or we are one."""
-    return launcher_position(command) is not None or own_rank() is not None
-
-
-def analyze_ranks(options: AnalyzeOptions, store: Store, report: Report) -> Run:
-    """One run for all ranks. When we are ranks ourselves, one returns it and the others exit."""
-    store.check_writable()
-    own = own_rank() if launcher_position(options.command) is None else None
-    return (
-        _as_rank(own, options, store, report) if own else _around_launcher(options, store, report)
-    )
 
 
 @dataclass
@@ -80,14 +66,19 @@ class _Launches:
 def _launcher_failure(board: Board, error: MeasurementError) -> MeasurementError:
     if board.start() is None:
         return MeasurementError(f"The ranks did not all start. {error.cause}")
-    return MeasurementError(f"The launcher ended the ranks, so there is no total. {error.cause}")
+    return MeasurementError(
+        f"The launcher ended the ranks, so there is no total. {error.cause}",
+        "It does so when a rank calls MPI_Abort or runs out of memory. Its output names the rank.",
+    )
 
 
-def _around_launcher(options: AnalyzeOptions, store: Store, report: Report) -> Run:
+def analyze_around_launcher(options: AnalyzeOptions, store: Store, report: Report) -> Run:
+    """`carmtui analyze -- LAUNCHER PROGRAM`"""
     command = parse_launch(options.command)
+    store.check_writable()
     with (
         launch.launching(options.command, options.output_to_stderr) as launcher,
-        _removing(store.path / "ranks" / os.urandom(8).hex()) as folder,
+        _removing(store.path / "ranks" / os.urandom(8).hex() / "launches") as folder,
     ):
         folder.mkdir(mode=0o700, parents=True)
         launches = _Launches(command, launcher, folder)
@@ -107,7 +98,9 @@ def _around_launcher(options: AnalyzeOptions, store: Store, report: Report) -> R
         return _judge(run, options, store, report, measure)
 
 
-def _as_rank(own: Rank, options: AnalyzeOptions, store: Store, report: Report) -> Run:
+def analyze_as_rank(own: Rank, options: AnalyzeOptions, store: Store, report: Report) -> Run:
+    """`LAUNCHER carmtui analyze -- PROGRAM`. One rank returns the run, and the others exit."""
+    store.check_writable()
     identity = repr((launch_identity(options.command), own.size))
     lobby = store.path / "ranks" / hashlib.sha256(identity.encode()).hexdigest()[:16]
     meeting = Meeting.join(lobby, own)
@@ -129,15 +122,13 @@ def _as_rank(own: Rank, options: AnalyzeOptions, store: Store, report: Report) -
 
 
 def _measure_own_rank(meeting: Meeting, options: AnalyzeOptions, report: Report) -> None:
-    try:
+    with meeting.announcing_failure():
         backend = steps.choose_backend(options)
         with rank.in_step(meeting, options) as launcher:
             report(Notice("The program runs twice: first for the time, then for the counts."))
             timing = steps.time_program(launcher, report, options.compiler)
             rank.post_machine(meeting)
             rank.count(options, backend, launcher, timing, node_name(), meeting, report)
-    except CarmError as error:
-        raise meeting.fail(error) from error
 
 
 def merge_run(
@@ -159,6 +150,8 @@ def merge_run(
     notes = merge_notes(results)
     if options.cache_sim is not None and start.ranks > len(machines):
         notes.append("Each rank was simulated alone, as if it had the shared caches to itself.")
+    if start.ranks > 1 and any(p.bytes and p.spin_bytes is None for p in results[0].points):
+        notes.append("This back end cannot tell MPI's busy waiting from work: it is in the bytes.")
     machine = machines[0]
     if len(models := sorted({str(node.cpu_model) for node in machines})) > 1:
         notes.append(f"No roofs fit, as the nodes have different CPUs: {'; '.join(models)}.")
@@ -189,3 +182,5 @@ def _removing(folder: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):  # another launch is using it
+            folder.parent.rmdir()

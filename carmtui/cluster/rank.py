@@ -127,12 +127,10 @@ def main(path: Path, command: list[str]) -> int | str:
         return f"carmtui: rank {rank.number} on {node_name()} cannot see {path}. {SHARED_STORE}"
     step: Step = pickle.loads(meeting.read("plan", "step", bytes))
     try:
-        step(meeting, [runnable_name(command[0]) or command[0], *command[1:]])
-    except CarmError as error:
-        meeting.fail(error)
-        return 1
-    except (AbandonedError, KeyboardInterrupt):
-        return 1
+        with meeting.announcing_failure():
+            step(meeting, [runnable_name(command[0]) or command[0], *command[1:]])
+    except (CarmError, AbandonedError, KeyboardInterrupt):
+        return 1  # the process before the launcher gives the message
     return 0
 
 
