@@ -30,7 +30,7 @@ def _is_survey_header(cells: list[str]) -> bool:
 
 
 def _is_roofs_header(cells: list[str]) -> bool:
-    return [cell.lower() for cell in cells if cell] == ["name", "bandwidth", "type"]
+    return {"name", "bandwidth", "type"} <= set(map(str.lower, cells))
 
 
 def recognises_survey(source: Source) -> bool:
@@ -72,6 +72,8 @@ def _distinct_points(sheet: Sheet) -> Iterator[Point]:
     loop_has_sum = False
     for row in sheet.rows:
         cells = _Cells(sheet, row)
+        if not cells.text(_NAME):
+            continue
         if not cells.text(_NAME).startswith(_CHILD):
             point = _point(cells)
             loop_has_sum = _has_flops(point) or bool(point.time_s and point.flops == 0)

@@ -1,6 +1,5 @@
 """`benchmarks.jsonl` and `applications.jsonl` of carm-roofline."""
 
-import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, TypeVar
 
@@ -81,19 +80,15 @@ class _MachineFile(Struct):
 
 
 def recognises_benchmarks(source: Source) -> bool:
-    return _starts_with_object(source, r'"type"\s*:\s*"(arithmetic|memory|mixed)"')
+    return source.is_json_with(r'"type"\s*:\s*"(arithmetic|memory|mixed)"')
 
 
 def recognises_applications(source: Source) -> bool:
-    return _starts_with_object(source, r'"total_flops"\s*:')
+    return source.is_json_with(r'"total_flops"\s*:')
 
 
 def recognises_machine(source: Source) -> bool:
-    return _starts_with_object(source, r'"memory_levels"\s*:')
-
-
-def _starts_with_object(source: Source, pattern: str) -> bool:
-    return source.head.lstrip().startswith("{") and bool(re.search(pattern, source.head))
+    return source.is_json_with(r'"memory_levels"\s*:')
 
 
 def read_benchmarks(source: Source) -> list[Run]:

@@ -40,7 +40,7 @@ class _File(Struct):
 
 
 def recognises(source: Source) -> bool:
-    return source.head.lstrip().startswith("{") and '"empirical"' in source.head
+    return source.is_json_with(r'"empirical"\s*:')
 
 
 def read(source: Source) -> list[Run]:

@@ -11,7 +11,7 @@ import msgspec
 from carmtui.errors import InputError
 from carmtui.formats.export import unprotect_cell
 from carmtui.formats.sheet import Row, Sheet, has_header
-from carmtui.formats.source import Source
+from carmtui.formats.source import RECORDS_LIMIT_BYTES, Source
 from carmtui.model.run import Run
 from carmtui.runfile import read_runs
 
@@ -20,16 +20,19 @@ _TEXT_COLUMNS = ("run_id", "run_name", "machine", "created", "name", "file", "mo
 
 
 def recognises_json(source: Source) -> bool:
-    has_keys = all(re.search(rf'"{key}"\s*:', source.head) for key in ("id", "machine"))
-    return has_keys and source.head.lstrip().startswith(("[", "{"))
+    return all(source.is_json_with(rf'"{key}"\s*:') for key in ("id", "machine"))
 
 
 def recognises_parquet(source: Source) -> bool:
     return source.head.startswith("PAR1")
 
 
+def _field(title: str) -> str:
+    return title.lower().replace(" ", "_")
+
+
 def _is_csv_header(cells: list[str]) -> bool:
-    return {"run_id", "run_name", "part"} <= set(map(str.lower, cells))
+    return {"run_id", "run_name", "part"} <= set(map(_field, cells))
 
 
 def recognises_csv(source: Source) -> bool:
@@ -43,7 +46,7 @@ def read_json(source: Source) -> list[Run]:
 
 def read_parquet(source: Source) -> list[Run]:
     with tempfile.NamedTemporaryFile() as unpacked:
-        unpacked.write(source.content())
+        unpacked.write(source.content(RECORDS_LIMIT_BYTES))
         unpacked.flush()
         try:
             return _checked(source, read_runs(Path(unpacked.name)))
@@ -82,27 +85,32 @@ def _run_fields(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _record(sheet: Sheet, row: Row) -> dict[str, Any]:
-    """Undoes the flattening to `cache.L1.misses`. An empty cell of a nested record is null."""
     record: dict[str, Any] = {}
-    cells = [(title.split("."), cell) for title, cell in zip(sheet.header, row.cells, strict=False)]
-    for (*parents, field), cell in sorted(cells, key=lambda pair: not pair[1]):
+    for title, cell in zip(sheet.header, row.cells, strict=False):
+        *parents, field = title.split(".")
         nested = record
-        for parent in parents:
-            key = parent if parent.upper().startswith(("L", "DRAM")) else parent.lower()
-            if cell and nested.get(key) is None:
-                nested[key] = {}
-            nested = nested.get(key) or {} if not cell else nested[key]
-        if cell:
-            nested[field.lower()] = _value(sheet, row, field.lower(), cell)
-        elif parents:
-            nested[field.lower()] = None
-            record.setdefault(parents[0].lower(), None)
-    return record
+        for parent in parents:  # as in cache.L1.misses
+            nested = nested.setdefault(parent, {})
+            if not isinstance(nested, dict):
+                raise sheet.source.refusal(f"the column '{title}' clashes with another")
+        if cell or parents:
+            nested[_field(field)] = _value(sheet, row, _field(field), cell) if cell else None
+    return _without_empty_records(record)
+
+
+def _without_empty_records(record: dict[str, Any]) -> dict[str, Any]:
+    kept = {}
+    for name, value in record.items():
+        inner = _without_empty_records(value) if isinstance(value, dict) else None
+        if inner is None or any(field is not None for field in inner.values()):
+            kept[name] = inner or value
+    return kept
 
 
 def _value(sheet: Sheet, row: Row, field: str, cell: str) -> object:
-    is_respelled_number = field not in _TEXT_COLUMNS and re.fullmatch(r"[\d.]*,[\d.,eE+-]*", cell)
-    return sheet.number(row, cell) if is_respelled_number else unprotect_cell(cell)
+    """A spreadsheet may have spelled a number its own way."""
+    is_number = field not in _TEXT_COLUMNS and re.fullmatch(r"\d[\d.,'\s]*(E[-+]\d+)?", cell)
+    return sheet.number(row, cell) if is_number and not cell.isdigit() else unprotect_cell(cell)
 
 
 def _checked(source: Source, runs: list[Run]) -> list[Run]:

@@ -87,9 +87,7 @@ class Recording:
 
 
 def recognises(source: Source) -> bool:
-    return source.head.lstrip().startswith("{") and bool(
-        re.search(r'"(papi_version|cpu in mhz|event_definitions)"\s*:', source.head)
-    )
+    return source.is_json_with(r'"(papi_version|cpu in mhz|event_definitions)"\s*:')
 
 
 def read_recording(sources: Sequence[Source]) -> Recording:

@@ -1,6 +1,8 @@
 """The event records of a Paraver trace as arrays, a megabyte at a time."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +15,11 @@ from carmtui.formats.source import Source
 Integers = NDArray[np.int64]
 
 _STATE, _EVENT, _COLON, _LINE_BREAK = b"12:\n"
-_OTHER_STARTS = b"34#c\n"  # messages, comments, communicators and empty lines
+_OTHER_STARTS = b"34#c"  # messages, comments and communicators
 # The fields of a record: kind, CPU, application, task, thread, time, then pairs or a state's end.
 _APPLICATION, _TASK, _THREAD, _TIME, _FIRST_PAIR = 2, 3, 4, 5, 6
 _SHORTEST_RECORD = 8
+_PIECES_AHEAD = 2
 
 
 class Fields:
@@ -61,12 +64,23 @@ class Events(NamedTuple):
 
 
 def read_events(source: Source) -> Iterator[Events]:
+    """A second thread parses the next piece meanwhile: NumPy and Arrow release the GIL."""
     lines_before = 0
-    for text in _whole_instants(source):
+
+    def parse(text: bytes) -> Events:
+        nonlocal lines_before
         fields = Fields(text)
         _check_lines(source, fields, lines_before)
         lines_before += len(fields.kind_of_line)
-        yield _events(fields)
+        return _events(fields)
+
+    parsing: deque[Future[Events]] = deque()
+    with ThreadPoolExecutor(max_workers=1) as parser:
+        for text in _whole_instants(source):
+            parsing.append(parser.submit(parse, text))
+            if len(parsing) > _PIECES_AHEAD:
+                yield parsing.popleft().result()
+        yield from (piece.result() for piece in parsing)
 
 
 def _whole_instants(source: Source) -> Iterator[bytes]:
@@ -99,7 +113,8 @@ def _check_lines(source: Source, fields: Fields, lines_before: int) -> None:
     is_record = (kinds == _STATE) | (kinds == _EVENT)
     is_whole = is_record & (counts >= _SHORTEST_RECORD) & (counts % 2 == 0)
     suspects = np.flatnonzero(~is_whole)
-    damaged = suspects[~np.isin(kinds[suspects], list(_OTHER_STARTS))]
+    is_blank = np.isin(kinds[suspects], list(b" \t\n")) & (counts[suspects] == 1)
+    damaged = suspects[~np.isin(kinds[suspects], list(_OTHER_STARTS)) & ~is_blank]
     if len(damaged):
         raise source.refusal(f"line {lines_before + damaged[0] + 1} is not a Paraver record")
 

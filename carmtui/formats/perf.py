@@ -64,7 +64,7 @@ class _JsonLine(msgspec.Struct, rename="kebab"):
 def recognises(source: Source) -> bool:
     head = source.head
     is_json = '"counter-value"' in head
-    return is_json or bool(_TEXT_SIGN.search(head)) or any(map(_FIELDS.match, head.splitlines()))
+    return is_json or bool(_TEXT_SIGN.search(head)) or any(map(_fields, head.splitlines()))
 
 
 def read(source: Source, hints: Hints) -> list[Run]:
@@ -87,7 +87,7 @@ def readings(source: Source, text: str) -> list[Reading]:
         elif '"counter-value"' in line or _names_flops(line):
             raise source.refusal(f"this line is cut off or damaged: {line.strip()[:80]}")
     *_, last = text.split("\n")
-    if found and last.strip() and not is_text and not (_json_reading(last) or _FIELDS.match(last)):
+    if found and last.strip() and not is_text and not (_json_reading(last) or _fields(last)):
         raise source.cut_off("its last line is not whole")
     if found and _TITLE.search(text) and not _ELAPSED.search(text):
         raise source.cut_off("the line with the elapsed time is missing")
@@ -109,8 +109,13 @@ def _json_reading(line: str) -> Reading | None:
     return None
 
 
+def _fields(line: str) -> re.Match[str] | None:
+    """A spreadsheet may have added quotes and spaces."""
+    return _FIELDS.match(re.sub(r'"|(?<=[,;]) +', "", line))
+
+
 def _reading(line: str, is_text: bool) -> Reading | None:
-    match = (_COLUMNS if is_text else _FIELDS).match(line)
+    match = _COLUMNS.match(line) if is_text else _fields(line)
     if not match or match["end"] == "summary" or match["event"] == "seconds":
         return None
     if match["value"].startswith("<"):

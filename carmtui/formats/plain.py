@@ -1,5 +1,6 @@
 """A table of points or roofs that a person typed or a spreadsheet saved."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -78,8 +79,16 @@ def read(source: Source) -> list[Run]:
 
 
 def _columns(sheet: Sheet) -> list[Column]:
-    columns = list(map(column_of, sheet.header))
-    for title, column in zip(sheet.header, columns, strict=True):
+    """A row of units under the titles joins them."""
+    titles = sheet.header
+    below = sheet.rows[0].cells
+    if any(map(unit_of, below)) and all(unit_of(cell) or cell in "-" for cell in below[1:]):
+        units = itertools.chain(sheet.rows.pop(0).cells, itertools.repeat(""))
+        titles = [
+            f"{t} ({unit})" if unit_of(unit) else t for t, unit in zip(titles, units, strict=False)
+        ]
+    columns = list(map(column_of, titles))
+    for title, column in zip(titles, columns, strict=True):
         if column.unknown_unit:
             raise sheet.source.refusal(f"the unit of the column '{title}' is not known")
     if columns[0].field is None and not any(column.field == "name" for column in columns):
@@ -121,7 +130,7 @@ class _Entry:
             raise self._refusal("its counts are too large")
         point = Point(
             scope=_SCOPES.get((self.text("scope") or self.text("kind")).lower(), "program"),
-            name=self.text("name") or f"point {self._sheet.rows.index(self._row) + 1}",
+            name=self.text("name") or f"line {self._row.line}",
             rank=self._count("rank"),
             flops=None if flops is None else round(flops),
             bytes=None if total is None else round(total),

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -40,7 +41,7 @@ def has_header(source: Source, is_header: HeaderTest) -> bool:
 
 
 class Sheet:
-    """The rows below a header, without empty rows and repeats of the header."""
+    """The rows below a header, without empty rows, repeats of the header and a row of sums."""
 
     def __init__(self, source: Source, is_header: HeaderTest) -> None:
         self.source = source
@@ -59,6 +60,8 @@ class Sheet:
         self.rows = [row for row in rows[start + 1 :] if row.cells not in repeats]
         if not self.rows:
             raise source.refusal("it has a header but no rows")
+        if self._ends_with_sums():
+            self.rows.pop()
 
     def refusal(self, line: int, cause: str, remedy: str | None = None) -> InputError:
         return self.source.refusal(f"line {line}: {cause}", remedy)
@@ -108,6 +111,13 @@ class Sheet:
             raise self.refusal(row.line, f"'{cell}' is not a count")
         return None if value is None else int(value)
 
+    def _ends_with_sums(self) -> bool:
+        *rows, last = self.rows
+        if not rows or not re.fullmatch(r"(grand )?totals?:?|sum:?", last.cells[0], re.IGNORECASE):
+            return False
+        columns = itertools.zip_longest(last.cells, *(row.cells for row in rows), fillvalue="")
+        return all(_is_sum(total, parts) for total, *parts in columns if _readings(total))
+
     @cached_property
     def _decimal_marks(self) -> Sequence[str]:
         """Those that the file's unambiguous numbers use."""
@@ -142,6 +152,13 @@ def _readings(cell: str) -> dict[str, float]:
     }
 
 
+def _is_sum(total: str, parts: list[str]) -> bool:
+    return any(
+        math.isclose(value, sum(_readings(part).get(mark, 0) for part in parts), rel_tol=1e-3)
+        for mark, value in _readings(total).items()
+    )
+
+
 def _delimiter(head: str, is_header: HeaderTest) -> str | None:
     """The one that splits a header into the most cells."""
     widths = {}
@@ -158,5 +175,5 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     for cells in reader:
         stripped = [cell.strip() for cell in cells]
-        if any(cell.strip("-:=") for cell in stripped):  # not empty, nor a rule
+        if any(cell.strip("-:=`") for cell in stripped):  # not empty, nor a rule
             yield Row(reader.line_num, stripped)

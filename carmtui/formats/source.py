@@ -1,7 +1,9 @@
 """A file to import: opened whether gzipped or not, within a size limit, and refused by name."""
 
 import gzip
+import io
 import mmap
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -17,7 +19,8 @@ from carmtui.events import Progress, Report, ignore
 from carmtui.model import display
 
 STREAM_LIMIT_BYTES = 16 << 30  # traces and SDE output, which are read piece by piece
-WHOLE_LIMIT_BYTES = 64 << 20  # all other formats
+RECORDS_LIMIT_BYTES = 256 << 20  # JSON and Parquet
+TEXT_LIMIT_BYTES = 64 << 20  # all other formats
 _HEAD_BYTES = 64 << 10
 _CHUNK_BYTES = 1 << 20  # small enough for the arrays made from it to stay in the cache
 _LINE_LIMIT_BYTES = 4 << 20
@@ -39,6 +42,9 @@ class Source:
     @property
     def stem(self) -> str:
         return display.storable(Path(self.plain_name).stem)
+
+    def is_json_with(self, pattern: str) -> bool:
+        return self.head.lstrip().startswith(("{", "[")) and bool(re.search(pattern, self.head))
 
     @property
     def folder_name(self) -> str:
@@ -68,15 +74,17 @@ class Source:
         with self._open() as (stream, _):
             return stream.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
 
-    def content(self) -> bytes:
-        return b"".join(self._blocks(WHOLE_LIMIT_BYTES))
+    def content(self, limit_bytes: int = TEXT_LIMIT_BYTES) -> bytes:
+        return b"".join(self._blocks(limit_bytes))
 
-    def text(self) -> str:
-        return self.content().decode("utf-8-sig", "replace")
+    def text(self, limit_bytes: int = TEXT_LIMIT_BYTES) -> str:
+        return io.TextIOWrapper(
+            io.BytesIO(self.content(limit_bytes)), "utf-8-sig", "replace"
+        ).read()
 
     def json(self, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(self.text(), type=shape, strict=False)
+            return msgspec.json.decode(self.text(RECORDS_LIMIT_BYTES), type=shape, strict=False)
         except msgspec.ValidationError as error:
             raise self.refusal(f"unexpected content: {error}") from error
         except (msgspec.DecodeError, RecursionError) as error:

@@ -46,7 +46,6 @@ def _event_bytes(sheet: Sheet) -> int:
     lines = sum(
         sheet.number(row, cell) or 0
         for row in sheet.rows
-        if row.cells[0].lower() != "total"
         for title, cell in zip(sheet.header, row.cells, strict=False)
         if _COLUMN_ACCESS.search(title)
     )

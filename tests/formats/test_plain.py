@@ -16,6 +16,7 @@ POINTS = [
     "Function,GFLOP,GB,time_s\n# a comment\ntriad,2.501,20.008,0.002",
     "| label | intensity | TFLOP/s |\n| --- | --- | --- |\n| triad | 0.125 | 1.2505 |\n",
     "name,ai,performance\ntriad,0.125,1.2505 TFLOP/s\n",
+    "name,ai,performance\n,FLOP/byte,TFLOP/s\ntriad,0.125,1.2505\nTotal,0.125,1.2505\n",
     "name,GB/s,GFLOP/s,seconds\ntriad,10004,1250.5,1\n",
 ]
 ROOFS = [
