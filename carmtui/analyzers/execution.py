@@ -33,26 +33,32 @@ class Execution:
         self.accounts = Accounts(self.listing, len(counted.blocks))
         self.counts = self.accounts.counts(self.tallies)
         self.flops = self.accounts.flops_by_row(self.counts)
+        self.computes = self.flops > 0
         self.is_spinning = find_spinning(self.listing, self.counts.executions)
         self.is_work = ~self.is_spinning & ~self.listing.is_marker
-        self.all_rows = np.arange(len(self.flops))
+        self._work_rows = np.flatnonzero(self.is_work).astype(np.int32)
         self.spots = sampled.spots_by_function(timing, self.listing) if timing else {}
 
     def part(
         self,
         named: Point,
-        rows: Rows,
         spots: Collection[Spot],
+        rows: Rows | None = None,
         tallies: Sequence[Tally] | None = None,
     ) -> Part:
-        """Fill in a point's counts. `spots` show how many of its threads ran at once."""
+        """Fill in a point's counts, from all rows and tallies or from some.
+
+        `spots` show how many of its threads ran at once.
+        """
         counts = self.counts if tallies is None else self.accounts.counts(tallies)
         tallies = self.tallies if tallies is None else tallies
-        rows = rows[(counts.executions[rows] != 0) | (counts.elements[rows] != 0)]
-        working = rows[self.is_work[rows]]
-        sums = self.accounts.sums(counts, working)
-        computing = working[self.flops[working] > 0]
-        loads = self.accounts.load_by_thread(tallies, computing if len(computing) else working)
+        is_chosen = np.full(len(self.flops), rows is None)
+        if rows is not None:
+            is_chosen[rows] = True
+        is_working = is_chosen & self.is_work
+        sums = self.accounts.sums(counts, is_working)
+        is_telling = is_working & self.computes if sums.flops else is_working
+        loads = self.accounts.load_by_thread(tallies, is_telling)
         limits = (sampled.simultaneous_threads(spots), self.timing and self.timing.cpus)
         point = replace(
             named,
@@ -61,13 +67,13 @@ class Execution:
             load_bytes=sums.load_bytes,
             store_bytes=sums.store_bytes,
             instructions=sums.instructions,
-            spin_bytes=self.accounts.sums(counts, rows[self.is_spinning[rows]]).bytes,
+            spin_bytes=self.accounts.sums(counts, is_chosen & self.is_spinning).bytes,
             flop_groups=sums.flop_groups,
             isa=_commonest((group.isa, group.flops) for group in sums.flop_groups),
             precision=_commonest((group.precision, group.flops) for group in sums.flop_groups),
             threads=min([sampled.workers(loads), *filter(None, limits)]),
         )
-        return Part(point, working, tallies)
+        return Part(point, self._work_rows if rows is None else rows[self.is_work[rows]], tallies)
 
 
 def _commonest(weighted: Iterable[tuple[str | None, int]]) -> str | None:

@@ -18,6 +18,7 @@ from carmtui.model.display import storable
 from carmtui.model.point import Point
 
 _HOT_SHARE = 0.005  # of the program's FLOPs or of its samples
+_FEWEST_FLOPS = 1e-3  # an instruction
 _MOST_OF_A_KIND = 40
 _SAME_WORK = 0.9  # an outer loop with this much in one inner loop would only repeat that point
 _LINES_A_PART = 200  # instructions that are looked up to find a part's last line
@@ -49,7 +50,9 @@ class _Finder:
 
     def functions(self) -> Iterator[_Hot]:
         execution, listing = self._execution, self._listing
-        flops = np.bincount(listing.function, execution.flops)
+        flops = np.bincount(
+            listing.function[execution.computes], execution.flops[execution.computes]
+        )
         candidates = set(np.flatnonzero(flops >= _HOT_SHARE * self._flops).tolist())
         for function, spots in execution.spots.items():
             if function is not None and sampled.sample_count(spots) >= sampled.FEWEST_SAMPLES:
@@ -64,7 +67,7 @@ class _Finder:
     def loops_of(self, function: _Hot) -> Iterator[_Hot]:
         # Generated code lies elsewhere in each run, so its loops cannot be matched with samples.
         is_generated = self._listing.functions[function.function].module.path is None
-        if is_generated or not self._execution.flops[function.rows].any():
+        if is_generated or not self._is_arithmetic(function.rows):
             return
         pending = find_loops(self._listing.steps(function.rows))
         while pending:
@@ -72,7 +75,7 @@ class _Finder:
             rows = self._listing.rows_among(function.rows, loop.addresses)
             spots = sampled.within(function.spots, loop.addresses)
             hot = self._hot(function.function, loop, rows, spots)
-            if hot.share < _HOT_SHARE:
+            if hot.share < _HOT_SHARE or not self._is_arithmetic(rows):
                 continue
             pending += loop.inner
             flops = self._execution.flops
@@ -80,6 +83,11 @@ class _Finder:
             most_inside = max((flops[each].sum() for each in inner), default=0)
             if most_inside < _SAME_WORK * flops[rows].sum():
                 yield hot
+
+    def _is_arithmetic(self, rows: Rows) -> bool:
+        """An interpreter's main loop is not, though it may have added a few numbers."""
+        flops, executions = self._execution.flops, self._execution.counts.executions
+        return bool(flops[rows].sum() > _FEWEST_FLOPS * executions[rows].sum())
 
     def _hot(self, function: int, loop: Loop | None, rows: Rows, spots: list[Spot]) -> _Hot:
         samples = sampled.sample_count(spots)
@@ -130,7 +138,7 @@ def _part(execution: Execution, hot: _Hot, lines: Lines) -> Part:
     if hot.loop:
         place = f"{point.file.rpartition('/')[2]}:{point.line}" if point.file else None
         point = replace(point, name=f"{point.name} loop at {place or _offset(hot.loop, start)}")
-    return execution.part(point, hot.rows, hot.spots)
+    return execution.part(point, hot.spots, hot.rows)
 
 
 def _offset(loop: Loop, function_start: int) -> str:

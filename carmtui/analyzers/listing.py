@@ -1,9 +1,8 @@
 """All instructions that ran, as columns of one table. A part of the program is a set of rows."""
 
 from array import array
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,10 @@ from carmtui.analyzers.costs import decoder
 from carmtui.analyzers.costs.instruction import Cost, Flow
 from carmtui.analyzers.symbols import Module
 
-Column = NDArray[np.int64]
-Rows = NDArray[np.int64]
+# As narrow as their values allow: a JIT compiler alone brings millions of rows.
+Column = NDArray[np.integer[Any]]
+Rows = NDArray[np.integer[Any]]  # in rising order
+_ROWS_AT_ONCE = 100_000
 
 
 class Function(NamedTuple):
@@ -41,7 +42,7 @@ class Listing:
         # Equal costs are nearly always the same object, and its id is far quicker to hash.
         numbers: dict[int, int] = {}
         self.costs: list[Cost] = []
-        lengths, offsets, cost_ids, calls = array("q"), array("q"), array("q"), array("q")
+        lengths, offsets, cost_ids, calls = array("i"), array("i"), array("H"), array("q")
         for block in blocks:
             instructions = self._decode(block.code)
             lengths.append(len(instructions))
@@ -54,23 +55,26 @@ class Listing:
                 offsets.append(offset)
                 cost_ids.append(numbers[id(cost)])
 
-        self.block: Column = np.repeat(np.arange(len(blocks)), lengths)
-        self.offset: Column = np.array(offsets, np.int64)
-        self.cost: Column = np.array(cost_ids, np.int64)
-        self.address: Column = np.zeros_like(self.offset)
+        self.block: Column = np.repeat(np.arange(len(blocks), dtype=np.int32), lengths)
+        self.offset: Column = np.asarray(offsets)
+        self.cost: Column = np.asarray(cost_ids)
+        self.address = np.zeros(len(offsets), np.int64)
         self.function: Column = np.zeros_like(self.offset)  # an index into `functions`
         self.is_marker = np.zeros(len(self.offset), bool)
         self.functions: list[Function] = []
         self._place_in_modules()
-        self._call_rows, distances = np.array(calls, np.int64).reshape(-1, 2).T
+        self._call_rows, distances = np.asarray(calls).reshape(-1, 2).T
         self._callees = self.address[self._call_rows] + distances
 
     def rows_at(self, blocks: Column, offsets: Column) -> Rows:
-        return np.searchsorted(self._positions, blocks << 32 | offsets)
+        """The row of the instruction at each of these offsets, in each of these blocks."""
+        rows = np.searchsorted(self.block, blocks.astype(self.block.dtype))
+        while (is_early := self.offset[rows] < offsets).any():
+            rows += is_early
+        return rows
 
     def rows_of(self, function: int) -> Rows:
-        order, bounds = self._by_function
-        return order[bounds[function] : bounds[function + 1]]
+        return np.flatnonzero(self.function == function)
 
     def rows_among(self, rows: Rows, addresses: Iterable[int]) -> Rows:
         return rows[np.isin(self.address[rows], list(addresses))]
@@ -79,9 +83,8 @@ class Listing:
         rows = self._call_rows[self._callees == address].tolist()
         return [row for row in rows if self.functions[self.function[row]].module is module]
 
-    def of_costs(self, values: Sequence[int]) -> Column:
-        """A column, from a value for each of `costs`."""
-        return np.array(values, np.int64)[self.cost]
+    def where(self, holds: Callable[[Cost], object]) -> NDArray[np.bool_]:
+        return np.array([bool(holds(cost)) for cost in self.costs], bool)[self.cost]
 
     def steps(self, rows: Rows) -> dict[int, Step]:
         """By address. Few functions need them, so their blocks are decoded again."""
@@ -96,25 +99,19 @@ class Listing:
                 )
         return {address: steps[address] for address in np.unique(self.address[rows]).tolist()}
 
-    @cached_property
-    def _positions(self) -> Column:
-        return self.block << 32 | self.offset
-
-    @cached_property
-    def _by_function(self) -> tuple[Rows, Column]:
-        order = np.argsort(self.function, kind="stable")
-        return order, np.searchsorted(self.function[order], np.arange(len(self.functions) + 1))
-
     def _place_in_modules(self) -> None:
         numbers = {path: number for number, path in enumerate(self.modules)}
-        module_ids = np.array([numbers[each.module] for each in self._blocks], np.int64)[self.block]
-        block_offsets = np.array([each.offset for each in self._blocks], np.int64)[self.block]
+        module_ids = np.array([numbers[each.module] for each in self._blocks], np.int32)[self.block]
+        block_offsets = np.array([each.offset for each in self._blocks], np.int64)
         for number, module in enumerate(self.modules.values()):
-            rows = np.flatnonzero(module_ids == number)
-            addresses = module.addresses(block_offsets[rows] + self.offset[rows])
-            starts, indices = np.unique(module.function_starts(addresses), return_inverse=True)
-            markers = module.marker_code
-            self.address[rows] = addresses
-            self.function[rows] = indices + len(self.functions)
-            self.is_marker[rows] = (markers.start <= addresses) & (addresses < markers.stop)
-            self.functions += [Function(module, start) for start in starts.tolist()]
+            own = np.flatnonzero(module_ids == number)
+            known: dict[int, int] = {}  # functions, by their start
+            for rows in np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE):
+                addresses = module.addresses(block_offsets[self.block[rows]] + self.offset[rows])
+                starts, indices = np.unique(module.function_starts(addresses), return_inverse=True)
+                ids = [known.setdefault(start, len(known)) for start in starts.tolist()]
+                markers = module.marker_code
+                self.address[rows] = addresses
+                self.function[rows] = np.array(ids, np.int32)[indices] + len(self.functions)
+                self.is_marker[rows] = (markers.start <= addresses) & (addresses < markers.stop)
+            self.functions += [Function(module, start) for start in known]

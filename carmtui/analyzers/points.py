@@ -50,7 +50,7 @@ def counted_points(
 def parts_of(execution: Execution, program_name: str) -> list[Part]:
     """The program, its regions with the longest first, and its hot functions and loops."""
     timing = execution.timing
-    computing = np.unique(execution.listing.function[execution.flops > 0]).tolist()
+    computing = np.unique(execution.listing.function[execution.computes]).tolist()
     spots = [spot for function in computing for spot in execution.spots.get(function, [])]
     program = Point(scope="program", name=program_name, time_s=timing and timing.time_s)
 
@@ -59,11 +59,11 @@ def parts_of(execution: Execution, program_name: str) -> list[Part]:
         for name in tally.regions:
             by_region[name].append(tally)
     regions = [
-        execution.part(_timed_region(name, timing), execution.all_rows, spots, tallies)
+        execution.part(_timed_region(name, timing), spots, tallies=tallies)
         for name, tallies in by_region.items()
     ]
     regions.sort(key=lambda part: (-(part.point.time_s or 0), part.point.name))
-    return [execution.part(program, execution.all_rows, spots), *regions, *hot_parts(execution)]
+    return [execution.part(program, spots), *regions, *hot_parts(execution)]
 
 
 def thread_parts(execution: Execution) -> list[Part]:
@@ -71,13 +71,13 @@ def thread_parts(execution: Execution) -> list[Part]:
     for tally in execution.tallies:
         by_thread[tally.thread].append(tally)
     return [
-        execution.part(Point(scope="thread", name=f"thread {thread}"), execution.all_rows, [], own)
+        execution.part(Point(scope="thread", name=f"thread {thread}"), [], tallies=own)
         for thread, own in sorted(by_thread.items())
     ]
 
 
 def _counting_notes(execution: Execution) -> Iterator[str]:
-    unclassified = execution.accounts.sums(execution.counts, execution.all_rows).unclassified
+    unclassified = execution.accounts.sums(execution.counts, execution.is_work).unclassified
     if unclassified:
         listed = ", ".join(f"{name} ({count(n)})" for name, n in unclassified.most_common(8))
         yield f"These instructions ran, but their FLOPs and bytes are not counted: {listed}."

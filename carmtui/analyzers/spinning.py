@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from carmtui.analyzers.listing import Column, Listing, Rows
 from carmtui.analyzers.loops import find_loops, innermost
-from carmtui.analyzers.mpi_waiting import is_mpi_waiting
+from carmtui.analyzers.mpi_waiting import find_mpi_waiting
 
 _YIELDS = ("sched_yield", "__sched_yield", "__GI___sched_yield")
 # A loop that waits in few of its rounds is doing something else in the others.
@@ -17,17 +17,13 @@ _WAITING_ROUNDS = 0.25
 
 def find_spinning(listing: Listing, executions: Column) -> NDArray[np.bool_]:
     """For each row, given how often it ran."""
-    computes = listing.of_costs([cost.kind is not None for cost in listing.costs]) > 0
+    computes = listing.where(lambda cost: cost.kind)
     symbols = [module.symbol(start) for module, start in listing.functions]
     yields = [number for number, symbol in enumerate(symbols) if symbol in _YIELDS]
-    polls = [
-        number
-        for number, (module, _) in enumerate(listing.functions)
-        if is_mpi_waiting(module.path, symbols[number])
-    ]
-    is_spinning = np.isin(listing.function, yields + polls) & ~computes
+    is_spinning = np.isin(listing.function, yields) & ~computes
+    is_spinning |= find_mpi_waiting(listing, executions, symbols, computes)
 
-    is_wait = listing.of_costs([cost.waits for cost in listing.costs]) > 0
+    is_wait = listing.where(lambda cost: cost.waits)
     for number in yields:
         module, start = listing.functions[number]
         is_wait[listing.calls_to(module, start)] = True

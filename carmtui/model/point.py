@@ -9,6 +9,8 @@ from carmtui.model.diagnosis import Diagnosis
 from carmtui.model.traffic import Conflict, LevelTraffic
 
 Scope = Literal["program", "region", "function", "loop", "thread"]
+# Below this lie programs such as compilers, which only do arithmetic by the way.
+_LEAST_INTENSITY = 1e-5
 
 
 class FlopGroup(Struct, frozen=True, kw_only=True, gc=False):
@@ -72,6 +74,8 @@ class Point(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def why_not_plotted(self) -> str | None:
+        if self.ai and self.ai < _LEAST_INTENSITY:
+            return "hardly any floating-point operations"
         if self.ai and self.gflops:
             return None
         if self.flops == 0 or self.gflops == 0 or self.ai == 0:
