@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from carmtui.errors import InputError
+from carmtui.model import comparison
 from carmtui.model.run import Run
 from carmtui.plot import series
 from carmtui.plot.figure import Figure
@@ -14,6 +15,8 @@ Kind = Literal["roofline", "curve", "scaling", "timeline"]
 
 
 def _roofline(runs: Sequence[Run], view: View) -> list[Figure]:
+    if view.path and (pieces := comparison.compare(runs)):
+        runs = [*comparison.path(runs, pieces), *(run for run in runs if not run.points)]
     roofline = Roofline(runs, view)
     return [] if roofline.is_empty else [roofline.figure()]
 

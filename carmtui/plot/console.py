@@ -30,7 +30,10 @@ def print_figures(panels: Sequence[Figure]) -> None:
     width = min(console.width, _WIDEST)
     height = max(_LOWEST, min(console.height - 2, width * 3 // 10))
     unicode = is_utf8() and console.encoding.startswith("utf")
-    for index, figure in enumerate(panels):
-        rows = terminal.draw(figure, width, max(_LOWEST, height * 2 // 3) if index else height)
+    for figure in panels:
+        is_roofline = figure.x.scale == "log"
+        rows = terminal.draw(
+            figure, width, height if is_roofline else max(_LOWEST, height * 2 // 3)
+        )
         text = [run for row in ([], *rows) for run in (*row, Segment.line())]
         console.print(Segments(text if unicode else to_ascii(text)), end="")

@@ -55,7 +55,11 @@ class Labeller:
         for line in figure.lines:
             if label := self._room.claim(self._along(line), budget=400):
                 self._write(label, PALETTE[line.colour], _LINE_FONT)
-        for mark, spot in [(mark, spot) for mark, spot in marks if mark.label][:_MOST_NAMES]:
+        named: dict[object, tuple[Mark, XY]] = {}  # of marks on top of each other, the first
+        for mark, spot in marks:
+            if mark.label:
+                named.setdefault(mark.step or _cell(*spot), (mark, spot))
+        for mark, spot in list(named.values())[:_MOST_NAMES]:
             budget = 400 if mark.step or mark.highlighted else 9
             if label := self._room.claim(_around(mark, spot), budget):
                 self._write(label, PALETTE[mark.colour], _MARK_FONT)

@@ -1,5 +1,7 @@
 """Points as marks: by scope for one run, by run for several, and numbered along a path."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 
@@ -19,6 +21,7 @@ _SCOPE_LOOKS: dict[str, tuple[Colour, Shape]] = {
     "thread": ("grey", "cross"),
 }
 _LEVEL_SHAPES = dict(zip(LEVEL_COLOURS, SHAPES, strict=False))
+_MOST_JOINED = 48  # marks
 RANKS = Key(text="each rank", colour="grey", shape="dot")
 
 
@@ -27,7 +30,7 @@ class Placed(Struct, frozen=True):
 
     point: Point
     mark: Mark
-    key: Key | None
+    key: Key
     level: str | None = None
 
 
@@ -38,8 +41,9 @@ def overview(points: Sequence[Point]) -> Sequence[Point]:
 
 def by_scope(points: Sequence[Point], model: Model) -> Iterator[Placed]:
     keys = {scope: Key(text=scope, colour=c, shape=s) for scope, (c, s) in _SCOPE_LOOKS.items()}
+    skipped = shared_start(points)
     for point in points:
-        yield from place(point, model, keys[point.scope], _name(point))
+        yield from place(point, model, keys[point.scope], _name(point, skipped))
 
 
 def by_run(runs: Sequence[tuple[str, Sequence[Point]]], model: Model) -> Iterator[Placed]:
@@ -64,10 +68,10 @@ def place(
         return
     at_core: list[tuple[str | None, float]] = [(None, point.ai)] if point.ai else []
     beyond = [] if model == "carm" else [(at.level, at.ai) for at in intensities(point, model)]
-    for index, (level, ai) in enumerate(at_core if model == "carm" else beyond[::-1]):
+    for index, (level, ai) in enumerate(at_core if model == "carm" else beyond):
         if model == "hierarchical" and level and key is not RANKS:
             colour, shape = LEVEL_COLOURS.get(level, "teal"), _LEVEL_SHAPES.get(level, "star")
-            key = Key(text=f"{printable(level)} traffic", colour=colour, shape=shape)
+            key = Key(text=printable(level), colour=colour, shape=shape)
         mark = Mark(
             x=ai,
             y=point.gflops,
@@ -80,13 +84,26 @@ def place(
 
 
 def connections(placed: Sequence[Placed]) -> Iterator[Line]:
-    """Join the versions of a path, at each level."""
-    for level in dict.fromkeys(item.level for item in placed):
-        marks = [item.mark for item in placed if item.level == level and item.mark.step]
-        if len(marks) > 1:
-            vertices = tuple((mark.x, mark.y) for mark in marks)
-            yield Line(vertices=vertices, colour=marks[0].colour, stroke="dotted")
+    """Join the versions of a path at each level, or else the levels of each of a few points."""
+    is_path = any(item.mark.step for item in placed[:1])
+    chains = defaultdict(list)
+    for item in placed[: None if is_path else _MOST_JOINED]:
+        chains[item.level if is_path else id(item.point)].append(item.mark)
+    for marks in chains.values():
+        vertices = [(mark.x, mark.y) for mark in marks]
+        if len(marks) > 1 and is_path:
+            yield Line(vertices=tuple(vertices), colour=marks[0].colour, stroke="dotted")
+        elif len(marks) > 1:
+            yield Line(vertices=(min(vertices), max(vertices)), colour="grey", stroke="dotted")
 
 
-def _name(point: Point) -> str:
-    return printable(point.name if point.rank is None else f"{point.name} #{point.rank}")
+def shared_start(points: Sequence[Point]) -> str:
+    """The words that all names start with, such as "loop in ". They tell no point from another."""
+    names = {point.name for point in points}
+    start = os.path.commonprefix(list(names)) if len(names) > 2 else ""  # noqa: RUF071
+    return start[: start.rfind(" ") + 1]
+
+
+def _name(point: Point, skipped: str = "") -> str:
+    name = point.name.removeprefix(skipped)
+    return printable(name if point.rank is None else f"{name} #{point.rank}")

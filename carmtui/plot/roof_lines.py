@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from carmtui.model import display
 from carmtui.model.roof import Roof
-from carmtui.model.roofline import peak_gflops, ridge
+from carmtui.model.roofline import peak_gflops
 from carmtui.plot.figure import XY, Colour, Line, Mark, Stroke
 
 LEVEL_COLOURS: dict[str, Colour] = {"L1": "green", "L2": "blue", "L3": "violet", "DRAM": "orange"}
@@ -58,7 +58,7 @@ def ceiling_line(roofs: Sequence[Roof], main: Sequence[Roof], name: str) -> Line
 
 def ridge_marks(roofs: Sequence[Roof]) -> Iterator[Mark]:
     for roof in roofs:
-        if ai := ridge(roof, roofs):
+        if ai := roof.gbps and peak_gflops(roofs) / roof.gbps:
             colour, label = colour_of(roof), display.number(ai)
             yield Mark(
                 x=ai, y=roof.attainable_gflops(ai), colour=colour, shape="ridge", label=label

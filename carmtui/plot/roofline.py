@@ -65,18 +65,18 @@ class Roofline:
         else:
             lines, marks, keys = _overlaid(machines, roof)
         marks += [_in_focus(item) if item.point is emphasis else item.mark for item in placed]
-        keys += dict.fromkeys(item.key for item in placed if item.key)
+        keys += dict.fromkeys(item.key for item in placed)
         if any(mark.shape == "ridge" for mark in marks):
             keys.append(Key(text="ridge", colour="grey", shape="ridge"))
         roofs = [roof for machine in machines for roof in machine.sets[0]]
         model = [f"{self.view.model} model"] * (self.view.model != "carm")
         return Figure(
             title=self._title(),
-            subtitle=", ".join(model + describe(roofs)),
+            subtitle=", ".join(model + _in_common(machines)),
             caution=", ".join(_cautions(roofs, _outside(self._placed, x, y))),
             x=x,
             y=y,
-            lines=(*point_marks.connections(placed if self.view.path else ()), *lines),
+            lines=(*point_marks.connections(self._placed), *lines),
             marks=tuple(marks),
             legend=tuple(keys),
             shade=outline(machines[0].sets[0]) if len(machines) == 1 else (),
@@ -236,7 +236,7 @@ def _overlaid(
     lines: list[Line] = []
     marks: list[Mark] = []
     keys = []
-    shared = describe([roof for machine in machines for roof in machine.sets[0]])
+    shared = _in_common(machines)
     names = [machine.run.machine.name for machine in machines]
     looks = zip(cycle(ascii_uppercase), cycle(_MACHINE_COLOURS), cycle(_MACHINE_STROKES))
     for machine, name, (tag, colour, stroke) in zip(machines, names, looks, strict=False):
@@ -251,6 +251,11 @@ def _overlaid(
             words.append(f"run {machine.run.id}")
         keys.append(Key(text=f"{tag}: {', '.join(words)}", colour=colour, stroke=stroke))
     return lines, marks, keys
+
+
+def _in_common(machines: Sequence[Rooflines]) -> list[str]:
+    each = [describe(machine.sets[0]) for machine in machines]
+    return [word for words in each[:1] for word in words if all(word in other for other in each)]
 
 
 def _machine_key(run: Run) -> str:

@@ -18,6 +18,7 @@ from carmtui.plot.roof_lines import colour_of, rate_unit
 from carmtui.plot.view import View, describe, settle
 
 Series = tuple[str, Colour, Sequence[XY]]
+_MOST_MARKERS = 10  # on one line
 _MOST_RANKS = 4  # lines of a timeline
 
 
@@ -52,7 +53,9 @@ def memory_curve(runs: Sequence[Run], view: View) -> list[Figure]:
     x = axis_around("Working set of each thread", (x for x, _ in spots), 1.3, 1.3, "bytes")
     y = axis_around("GB/s", (y for _, y in spots), 1.5, 1.8)
     figure = _chart(f"Bandwidth of {_names(runs)}", shared, x, y, series, label_at=0.1)
-    return [replace(figure, lines=(*_cache_boundaries(curves[0][0], y), *figure.lines))]
+    noisy = any(roof.noisy for _, roofs in curves for roof in roofs)
+    lines = (*_cache_boundaries(curves[0][0], y), *figure.lines)
+    return [replace(figure, lines=lines, caution="noisy" * noisy)]
 
 
 def _cache_boundaries(run: Run, y: Axis) -> Iterator[Line]:
@@ -73,10 +76,10 @@ def thread_scaling(runs: Sequence[Run], view: View) -> list[Figure]:
     figures = []
     for run in runs:
         roofs = scaling_roofs(run, view)
-        for kind, title in (("compute", "Compute"), ("memory", "Bandwidth")):
+        for kind in ("compute", "memory"):
             own = [roof for roof in roofs if roof.kind == kind and roof.threads]
             if len({roof.threads for roof in own}) > 1:
-                figures.append(_scaling(f"{title} of {_names([run])} by threads", own))
+                figures.append(_scaling(_names([run]), own))
     return figures
 
 
@@ -94,23 +97,26 @@ def _scaling(title: str, roofs: Sequence[Roof]) -> Figure:
     ]
     x = axis_around("Threads", (roof.threads or 1 for roof in roofs), 1.1, 1.1, "count")
     y = axis_around(rate_unit(roofs[0]), (roof.rate for roof in roofs))
-    return _chart(title, [*describe(roofs), "with the gain overall"], x, y, series, label_at=0.8)
+    words = [f"{roofs[0].kind} scaling", *describe(roofs)]
+    return replace(_chart(title, words, x, y, series, label_at=0.7), legend=())
 
 
 def _chart(
     title: str, words: Sequence[str], x: Axis, y: Axis, series: Sequence[Series], label_at: float
 ) -> Figure:
-    """Lines through measured values, which are marked where they are few."""
+    """Labelled lines through measured values, a few of which carry the line's own marker."""
     lines, marks, keys = [], [], []
-    for (name, colour, vertices), shape in zip(series, cycle(SHAPES), strict=False):
+    for index, ((name, colour, vertices), shape) in enumerate(zip(series, cycle(SHAPES))):
         labels = (name,) if name else ()
         lines.append(
             Line(vertices=tuple(vertices), colour=colour, labels=labels, label_at=label_at)
         )
-        look = shape if len(vertices) < 16 else None
-        marks += [Mark(x=x, y=y, colour=colour, shape=look) for x, y in vertices if look]
-        if name:
-            keys.append(Key(text=name, colour=colour, shape=look))
+        stride = len(vertices) // _MOST_MARKERS + 1
+        marks += [
+            Mark(x=x, y=y, colour=colour, shape=shape)
+            for x, y in vertices[index % stride :: stride]
+        ]
+        keys += [Key(text=name, colour=colour, shape=shape)] * len(labels)
     return Figure(
         title=title,
         subtitle=", ".join(words),

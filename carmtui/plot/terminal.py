@@ -70,10 +70,10 @@ def _annotate(cells: Cells, figure: Figure, corner: str) -> None:
 def _put_marks(cells: Cells, room: Room, marks: tuple[Mark, ...]) -> dict[Cell, Mark]:
     """Of the marks in one cell, the highlighted one shows, or else the first."""
     shown: dict[Cell, Mark] = {}
-    for mark in marks:
+    for mark in sorted(marks, key=lambda mark: not mark.highlighted):
         x, y = cells.canvas.locate(mark.x, mark.y)
-        if cells.canvas.holds(x, y) and (mark.highlighted or (int(x), int(y)) not in shown):
-            shown[int(x), int(y)] = mark
+        if cells.canvas.holds(x, y):
+            shown.setdefault((int(x), int(y)), mark)
     for cell, mark in shown.items():
         is_digit = mark.step is not None and mark.step < 10
         glyph = str(mark.step) if is_digit else "◉" if mark.highlighted else GLYPHS[mark.shape]

@@ -36,7 +36,7 @@ def point_summary(point: Point) -> Text:
     if reason := point.why_not_plotted:
         return Text.assemble(("Not plotted: ", f"bold {WARNING}"), f"{reason}.")
     if not point.verdict or not point.diagnosis:
-        return plain(point.verdict or "No verdict: no complete roofline fits this point.", QUIET)
+        return plain(point.verdict or "No verdict.", QUIET)
     text = plain(point.verdict)
     bound = point.diagnosis.bound
     text.stylize(f"bold {_BOUND_COLOURS.get(bound, BAD)}", 0, len(bound))

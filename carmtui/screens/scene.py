@@ -19,6 +19,7 @@ from carmtui.model.run import Run
 from carmtui.plot import catalogue, series
 from carmtui.plot.figure import Figure
 from carmtui.plot.palette import PALETTE
+from carmtui.plot.point_marks import shared_start
 from carmtui.plot.roof_lines import colour_of
 from carmtui.plot.roofline import Roofline
 from carmtui.plot.terminal import GLYPHS
@@ -164,6 +165,8 @@ class Scene:
 
     def _list_points(self, noun: str, points: Sequence[Point]) -> Listing[Any]:
         columns = [*tables.POINT_COLUMNS[:-1], _SHARE, _BOUND]
+        if skipped := shared_start(points):
+            columns[1] = Column("Name", lambda point: point.name, lambda n: f"…{n[len(skipped) :]}")
         columns.insert(2, _START)
         columns = [dataclasses.replace(c, title="~") if c.title == "Est" else c for c in columns]
         if sum(bool(run.points) for run in self.runs) > 1:

@@ -9,7 +9,7 @@ from carmtui.model.display import printable
 from carmtui.model.point import Point
 from carmtui.plot.catalogue import Kind
 from carmtui.plot.figure import shortened
-from carmtui.plot.view import FACETS, describe, models_for
+from carmtui.plot.view import describe, models_for
 from carmtui.screens.look import ACCENT, QUIET
 from carmtui.screens.scene import Scene
 
@@ -33,7 +33,11 @@ def _chips(scene: Scene, kind: Kind, focus: Point | None) -> Iterator[tuple[str,
     roofs = scene.roofline.main_roofs(focus) if kind == "roofline" else []
     for facet, key in FACET_KEYS.items():
         is_open = scene.is_open(facet, kind)
-        words = describe(roofs, [facet]) or [str(view.chosen.get(facet, FACETS[facet]))] * is_open
+        words = (
+            describe(roofs, [facet])
+            or [str(view.chosen.get(facet, facet.replace("isa", "ISA").replace("_", " ")))]
+            * is_open
+        )
         if words:
             yield key * is_open, words[0], facet in view.chosen
     if kind == "roofline" and len(models_for(scene.runs)) > 1:
