@@ -56,11 +56,12 @@ def count(loop, sve_bytes):
             size = sve_bytes if "1" in mnemonic else LETTER_BYTES[(mnemonic[3:] or first)[0]]
             loaded += size * mnemonic.startswith("ld")
             stored += size * mnemonic.startswith("st")
+        elif re.fullmatch("x[1-7]", first):  # the pointers
+            continue
         elif re.fullmatch(r"f?(add|mul)|fdiv|fmla|fmadd|bfdot", mnemonic):
-            if not re.fullmatch("x[1-7]", first):  # the pointers
-                lanes, letter = re.fullmatch(r"[^.]*\.?(\d*)(\w?)", last).groups()
-                lanes = int(lanes or (sve_bytes // LETTER_BYTES[letter] if letter else 1))
-                operations += lanes * (2 if mnemonic in ("fmla", "fmadd", "bfdot") else 1)
+            lanes, letter = re.fullmatch(r"[^.]*\.?(\d*)(\w?)", last).groups()
+            lanes = int(lanes or (sve_bytes // LETTER_BYTES[letter] if letter else 1))
+            operations += lanes * (2 if mnemonic in ("fmla", "fmadd", "bfdot") else 1)
     return operations, loaded, stored
 
 

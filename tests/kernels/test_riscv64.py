@@ -1,6 +1,7 @@
 import re
 import signal
 from fractions import Fraction
+from itertools import pairwise
 
 import pytest
 
@@ -56,7 +57,7 @@ def test_the_draft_is_not_mistaken_for_version_1():
 
 def vector_shape(instructions):
     """Elements and their bytes, as the kernel asks for them."""
-    for (_, _, length), (_, mnemonic, setting) in zip(instructions, instructions[1:], strict=False):
+    for (_, _, length), (_, mnemonic, setting) in pairwise(instructions):
         if mnemonic.endswith("vsetvli"):
             return int(length.split(",")[1], 0), int(re.search(r",e(\d+),", setting)[1]) // 8
     return None, None
@@ -72,10 +73,11 @@ def count(instructions):
             totals[access[1]] += elements * (int(access[2] or 0) // 8 or element_bytes)
         elif access := re.fullmatch(r"f?([ls])([bhwd])", mnemonic):
             totals[access[1]] += LETTER_BYTES[access[2]]
+        elif operands.startswith(("a", "t")):  # the pointers
+            continue
         elif operation := re.fullmatch(r"(v?)f?(add|mul|div|madd|macc)(w|\.[sd]|\.vv)?", mnemonic):
-            if not operands.startswith(("a", "t")):  # the pointers
-                lanes = elements if operation[1] else 1
-                totals["operations"] += lanes * (2 if operation[2] in ("madd", "macc") else 1)
+            lanes = elements if operation[1] else 1
+            totals["operations"] += lanes * (2 if operation[2] in ("madd", "macc") else 1)
     return tuple(totals.values())
 
 
