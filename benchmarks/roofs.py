@@ -72,10 +72,10 @@ def likwid_kernels():
 
 def likwid_kernel(roof):
     """The one of the same width, precision and mix. Loads and stores have no sp form."""
-    if roof["op"] == "fma+add":
+    if roof["op"] in ("add", "fma+add"):  # without FMA, peakflops both multiplies and adds
         return None
     stem = "peakflops" if roof["op"] else LIKWID_KERNELS[roof["loads"], roof["stores"]]
-    wants_fma = roof["op"] != "add" and roof["isa"] != "avx"
+    wants_fma = roof["op"] != "mul+add" and roof["isa"] != "avx"
     precisions = ["_sp"] * (roof["precision"] == "sp")
     precisions += [""] * (roof["precision"] == "dp" or roof["isa"] != "scalar")
     names = [
@@ -204,7 +204,8 @@ def matrix(settings):
     """Both precisions, every mix, and 1 and 2 threads against likwid-bench."""
     heading("Each roof against its likwid-bench counterpart")
     for isa in settings.isa or machine()["isas"][-1:]:
-        for roof in bench("--isa", isa, "--precision", "dp", "sp", "--threads", 1, 2)["roofs"]:
+        options = ("--inst", "mul+add", "--precision", "dp", "sp", "--threads", 1, 2)
+        for roof in bench("--isa", isa, *options)["roofs"]:
             if peer := likwid(roof):
                 row(title(roof), rate(roof), peer, unit(roof), at_least=0.97)
 

@@ -18,6 +18,7 @@ class Cliff(NamedTuple):
     middle_bytes: float  # where the bandwidth is half-way down
     cache_bytes: int  # the measured size nearest to that of the cache
     depth: float  # the bandwidth before it, over that after it
+    slope_bytes: range  # from where it begins to fall to where it has ended
 
 
 def find_cliffs(curve: Mapping[int, float]) -> list[Cliff]:
@@ -34,7 +35,8 @@ def find_cliffs(curve: Mapping[int, float]) -> list[Cliff]:
             middle = _crossing(sizes, rates, math.sqrt(top * bottom))
             # A cache still holds part of a set that is a little too large for it.
             cache_bytes = max(size for size in sizes if size <= 1.12 * middle)
-            cliffs.append(Cliff(middle, cache_bytes, top / bottom))
+            slope = range(sizes[indices[0] + 1], sizes[indices[-1] + 2])
+            cliffs.append(Cliff(middle, cache_bytes, top / bottom, slope))
     return cliffs
 
 
@@ -50,7 +52,10 @@ def corrections(stated: Mapping[str, int], cliffs: Sequence[Cliff]) -> dict[str,
 
     def agrees(level: str, cliff: Cliff) -> bool:
         lowest, highest = _AGREEMENT[level]
-        return lowest <= stated.get(level, 0) / cliff.middle_bytes <= highest
+        size_bytes = stated.get(level, 0)
+        if level == "L3" and size_bytes in cliff.slope_bytes:
+            return True  # a neighbour slows the longest samples most, which draws the slope out
+        return lowest <= size_bytes / cliff.middle_bytes <= highest
 
     def merit(matching: dict[str, Cliff]) -> tuple[int, int, float]:
         pairs = matching.items()

@@ -14,9 +14,10 @@ from carmtui.kernels.patterns import patterns
 from carmtui.kernels.spec import Pattern, Spec, Target
 
 _ROOF_MIXES = (Mix(2, 1), Mix(1, 1), Mix(1, 0), Mix(0, 1))
-# Zen has two adders beside its two FMA units, and some Intel cores have one. With 16 registers,
-# the share of accumulators that hides both latencies differs from core to core.
-_FMA_WITH_ADD = ((("fma", "add"), 27), (("fma", "add"), 40), (("fma", "fma", "add"), 27))
+# For an operation with adds beside it: how many to one add, and the adds' percentage of the
+# accumulators. Zen has two adders beside its two multipliers, and some Intel cores have one.
+# With 16 registers, the split that hides both latencies differs from core to core.
+_BLENDS = ((1, 27), (1, 40), (2, 27))
 
 # A sweep doubles the arithmetic from point to point. These starting powers of two put a level's
 # ridge, on most machines, well inside it.
@@ -64,7 +65,7 @@ def plan_goals(options: BenchOptions, targets: Sequence[Target]) -> tuple[list[G
 
 def _available_ops(target: Target) -> frozenset[str]:
     ops = dialect_for(target).ops
-    return ops | {"fma+add"} if {"fma", "add"} <= ops else ops
+    return ops | {f"{op}+add" for op in ("fma", "mul") if {op, "add"} <= ops}
 
 
 def _wanted_ops(options: BenchOptions, target: Target, available: frozenset[str]) -> list[str]:
@@ -74,7 +75,10 @@ def _wanted_ops(options: BenchOptions, target: Target, available: frozenset[str]
         return []
     if options.inst:
         return list(dict.fromkeys((*options.inst, "fma")))
-    return ["add", "mul", "fma"] if target.is_integer else ["add", "fma", "fma+add"]
+    if target.is_integer:
+        return ["add", "mul", "fma"]
+    # Without FMA, the peak takes the multipliers and the adders together.
+    return ["add", "fma", "fma+add"] if "fma" in available else ["add", "mul+add"]
 
 
 def _goals_of(options: BenchOptions, target: Target, ops: Sequence[str]) -> Iterator[Goal]:
@@ -95,9 +99,12 @@ def _goals_of(options: BenchOptions, target: Target, ops: Sequence[str]) -> Iter
 
 
 def _compute_specs(target: Target, op: str) -> tuple[Spec, ...]:
-    if op == "fma+add":
-        return tuple(Spec(target, ops, adder_percent=share) for ops, share in _FMA_WITH_ADD)
-    return (Spec(target, (op,)),)
+    main, is_blend, _ = op.partition("+")
+    if not is_blend:
+        return (Spec(target, (op,)),)
+    return tuple(
+        Spec(target, (*[main] * count, "add"), adder_percent=percent) for count, percent in _BLENDS
+    )
 
 
 def _patterns(target: Target, mix: Mix, level: str) -> list[Pattern]:

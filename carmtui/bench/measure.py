@@ -53,10 +53,10 @@ class _Team:
 
 def measure(options: BenchOptions, report: Report = ignore) -> Run:
     """After Ctrl-C it returns what was finished, or passes it on if nothing was."""
-    report(Progress("Building the kernels", 0.0))
     setting, tools = settle_with_tools(options)
     cpus = sorted({cpu for placement in setting.placements for cpu in placement.cpus})
     with held_at(options.freq, cpus) if options.set_freq and options.freq else nullcontext():
+        report(Progress("Building the kernels", 0.0))
         notes = list(setting.notes)
         program, goals, surveyor = _build(setting, tools, notes)
         report(Progress("Checking the cache sizes", 0.0))

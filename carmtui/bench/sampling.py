@@ -43,6 +43,9 @@ class Sample(NamedTuple):
         return self.steps / self.seconds
 
 
+_NO_SAMPLE = Sample(math.inf, 0, None)
+
+
 @dataclass(eq=False)
 class Trial:
     """One kernel on one working set."""
@@ -54,7 +57,7 @@ class Trial:
     sliced: bool = False  # a pass takes too long, so a sample times only its next part
     steps_per_s: float | None = None  # as far as it is known; it sets the length of a sample
     samples: list[Sample] = field(default_factory=list)
-    best: Sample = Sample(math.inf, 0, None)
+    best: Sample = _NO_SAMPLE
 
     def add(self, samples: Sequence[Sample]) -> None:
         self.best = max(self.best, *samples, key=lambda sample: sample.steps_per_s)

@@ -34,11 +34,10 @@ def survey(machine: Machine, cpu: int, program: Program, spec: Spec) -> tuple[Ma
     for level, size_bytes in measured.items():
         machine = _with_size(machine, kind.cpus if kind else machine.cpus, level, size_bytes)
         cache = f"The {level} size" + (f" of the {kind.name} cores" if kind else "")
-        cause = f"of {size(stated[level])} contradicts it" if level in stated else "is missing"
-        notes.append(
-            f"{cache} is taken from the measured curve as {size(size_bytes)}: "
-            f"the stated size {cause}."
-        )
+        cause = "is missing"
+        if level in stated:
+            cause = f"is stated as {size(stated[level])}, which contradicts the measured bandwidth"
+        notes.append(f"{cache} {cause}. It is taken from the curve as {size(size_bytes)}.")
     return machine, notes
 
 

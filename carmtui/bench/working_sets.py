@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from carmtui.bench.goals import Goal
 from carmtui.bench.options import BenchOptions
 from carmtui.errors import InputError, MeasurementError
+from carmtui.kernels.outline import generate
 from carmtui.machine.memory import free_memory
 from carmtui.machine.placement import CacheShare, Placement
 from carmtui.model.display import plural, size
@@ -75,11 +76,18 @@ class Sizer:
 
     def _sized(self, goal: Goal) -> list[Goal]:
         if goal.role == "curve":
-            return [
-                replace(goal, level=self._level_holding(size_bytes), working_sets=(size_bytes,))
+            entries = [
+                _on(replace(goal, level=self._level_holding(size_bytes)), (size_bytes,))
                 for size_bytes in size_ladder(self._dram_set())
             ]
-        return [replace(goal, working_sets=self.sets_of(goal.level)) if goal.level else goal]
+            return [entry for entry in entries if entry.specs]
+        sized = _on(goal, self.sets_of(goal.level)) if goal.level else goal
+        if not sized.specs:
+            raise InputError(
+                f"One step of a {goal.mix} kernel outgrows the {goal.level} working set.",
+                "Choose ratios of smaller numbers.",
+            )
+        return [sized]
 
     def _share(self, level: str) -> CacheShare | None:
         return next((share for share in self.placement.shares if share.level == level), None)
@@ -169,6 +177,12 @@ class Sizer:
             if size_bytes <= share.thread_bytes:
                 return share.level
         return "DRAM" if self.placement.shares else None
+
+
+def _on(goal: Goal, sets: tuple[int, ...]) -> Goal:
+    """Without the kernels whose loop cannot walk a set that small."""
+    specs = tuple(spec for spec in goal.specs if sum(generate(spec).stream_bytes) <= min(sets))
+    return replace(goal, specs=specs, working_sets=sets)
 
 
 def _whole_mib(size_bytes: int) -> int:

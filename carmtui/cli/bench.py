@@ -51,10 +51,10 @@ COMMAND_SETTINGS = {"cls": _ListCommand}
 
 def _parameter(option: Option) -> inspect.Parameter:
     kind: Any = bool if option.is_switch else list[str] | None if option.many else str | None
-    choices = f" [{'|'.join(option.choices)}]" if option.choices else ""
+    choices = f" Choose from: {', '.join(option.choices)}." if option.choices else ""
     metavar = None if option.is_switch else option.metavar + "..." * option.many
     if option.is_positional:
-        info = typer.Argument(metavar=f"[{metavar}]", help=option.help)
+        info = typer.Argument(metavar=metavar, help=option.help)
     else:
         info = typer.Option(*option.spellings, metavar=metavar, help=option.help + choices)
     return inspect.Parameter(

@@ -89,7 +89,7 @@ def _pools(spec: Spec, registers: list[int]) -> dict[str, list[int]]:
     if len(spec.ops) == 1:
         return {spec.ops[0]: registers}
     adders = max(1, len(registers) * spec.adder_percent // 100)
-    return {"add": registers[:adders], "fma": registers[adders:]}
+    return {"add": registers[:adders], spec.ops[0]: registers[adders:]}
 
 
 def _whole_turns(spec: Spec, registers: list[int]) -> int:

@@ -83,6 +83,7 @@ class Harness(contextlib.AbstractContextManager["Harness"]):
         self, program: Program, cpus: Sequence[int], buffer_bytes: int, measure_clock: bool = False
     ) -> None:
         self._numbers = {name: number for number, name in enumerate(program.functions)}
+        self._under = f" under {program.command[0]}" if program.command[1:] else ""
         self._seconds = 0.0
         self._lost_seconds = [0.0] * len(cpus)
         with contextlib.ExitStack() as stack:
@@ -165,4 +166,5 @@ class Harness(contextlib.AbstractContextManager["Harness"]):
         message = self._errors.read(2000).decode(errors="replace").strip()
         end = f"signal {-status}" if status < 0 else f"status {status}"
         remedy = "It may have run out of memory." if status == -signal.SIGKILL else None
-        return MeasurementError(f"The benchmark ended with {end}.\n{message}".strip(), remedy)
+        cause = f"The benchmark{self._under} ended with {end}.\n{message}"
+        return MeasurementError(cause.strip(), remedy)

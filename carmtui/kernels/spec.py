@@ -73,7 +73,7 @@ class Spec:
     ops: tuple[str, ...] = ()  # issued in turn: "add", "mul", "div" or "fma"
     pattern: Pattern | None = None
     ratio: Fraction = Fraction(1)  # with both: arithmetic instructions to a group of accesses
-    adder_percent: int = 40  # with FMA and add: the share of the accumulators that adds get
+    adder_percent: int = 40  # with adds beside another operation: their share of the accumulators
 
     @property
     def name(self) -> str:

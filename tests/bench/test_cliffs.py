@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,7 +23,7 @@ def stepped(*plateaus):
     """Each cache keeps half of a set that is half as large again."""
 
     def rate(size):
-        for (edge, fast), (_, slow) in zip(plateaus, plateaus[1:], strict=False):
+        for (edge, fast), (_, slow) in pairwise(plateaus):
             if size <= 1.5 * edge:
                 return fast if size <= edge else 2 / (1 / fast + 1 / slow)
         return plateaus[-1][1]

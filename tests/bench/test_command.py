@@ -154,7 +154,8 @@ def test_without_a_working_compiler_nothing_is_stored(bench, carmtui, store, tmp
 
 
 def test_an_isa_that_the_assembler_lacks_is_skipped(bench, carmtui, tmp_path):
-    refusal = f'case "$*" in *{WIDEST.replace(".", "")}_dp.s*) echo "Error: no such instruction"; exit 1;; esac'
+    file = f"{WIDEST.replace('.', '')}_dp.s"
+    refusal = f'case "$*" in *{file}*) echo "Error: no such instruction"; exit 1;; esac'
     cc = script(tmp_path / "cc", f'{refusal}\nexec cc "$@"')
     run = bench("--test", "FP", "-nr", 1, "--cc", cc)
     assert {roof["isa"] for roof in run["roofs"]} == set(MACHINE.isas[:-1])

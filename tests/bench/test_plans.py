@@ -126,6 +126,16 @@ def test_a_chosen_set_that_is_partly_cached_is_pointed_out(options):
     assert "the roof is too high" in note
 
 
+def test_a_kernel_that_cannot_stay_in_its_level_is_refused():
+    with pytest.raises(InputError, match="outgrows the L1 working set"):
+        sets(
+            placement(),
+            test="mixedL1",
+            ld_st_ratio=(Mix(64, 1),),
+            fp_ld_st_ratio=(Fraction(1, 64),),
+        )
+
+
 def test_a_size_that_was_too_small_still_bounds_its_own_set_but_not_the_next():
     sizer = Sizer(BenchOptions(), placement(), stated=placement(l2=256 * KIB).shares)
     assert max(sizer.sets_of("L2")) == 128 * KIB
@@ -154,7 +164,7 @@ def test_default_goals():
     ("target", "inst", "ops"),
     [
         (AVX2, ("div",), ["div", "fma"]),
-        (Target("avx", "dp"), (), ["add"]),
+        (Target("avx", "dp"), (), ["add", "mul+add"]),
         (Target("avx2", "i32"), (), ["add", "mul"]),
         (Target("avx512", "bf16"), (), ["fma"]),
     ],

@@ -26,6 +26,8 @@ def all_specs(target):
     specs = [Spec(target, (op,)) for op in ops]
     if {"fma", "add"} <= dialect.ops:
         specs += [Spec(target, ("fma", "add")), Spec(target, ("fma", "fma", "add"))]
+    if {"mul", "add"} <= dialect.ops:
+        specs.append(Spec(target, ("mul", "add")))
     for loads, stores in ((2, 1), (1, 1), (1, 0), (0, 1), (5, 1), (1, 3)):
         streaming = dialect.can_stream and stores > 0
         specs += [Spec(target, (), pattern) for pattern in patterns(loads, stores, streaming)]
@@ -84,9 +86,9 @@ def starting_registers(kernel):
     values[:] = 1
     if target.precision == "bf16":
         image[OPERAND].view("<u2")[:] = 0x3F80  # 1.0
-    elif kernel.spec.ops in (("mul",), ("div",)) and not target.is_integer:
+    elif {"mul", "div"} & set(kernel.spec.ops) and not target.is_integer:
         values[OPERAND] = values[RECIPROCAL] = 1 + 2**-10
-    elif kernel.spec.ops == ("mul",):
+    elif "mul" in kernel.spec.ops:
         values[OPERAND] = 3
     elif kernel.spec.ops == ("div",):
         values[:] = np.iinfo(values.dtype).max // 2
@@ -140,6 +142,8 @@ def check_flops(kernel, before, after):
         old, new = (lanes(image, kernel)[register].astype(float) for image in (before, after))
         if op in ("mul", "div"):
             flops += np.abs(np.round(np.log(new / old) / np.log1p(2**-10))).sum()
+        elif op == "add":
+            flops += np.round((new - old) / lanes(before, kernel)[OPERAND]).sum()
         else:
-            flops += (new - old).sum() * (2 if op == "fma" else 1)
+            flops += 2 * (new - old).sum()
     assert flops == STEPS * PASSES * kernel.flops, kernel.spec.name
