@@ -18,29 +18,37 @@ static void leave(struct thread *thread, unsigned level)
     unlock(&stage->cache->lock);
 }
 
-/* Hand a level's requests to the next, once there are at least `least` of them. */
-static void pass_on(struct thread *thread, unsigned level, long least)
+/* Hand a level's requests to the next. */
+static void pass_on(struct thread *thread, unsigned level);
+
+static void pass_on_if_due(struct thread *thread, unsigned level)
 {
     struct stage *stage = &thread->stages[level];
-    struct request *request = stage->queue, *end = stage->queue_end;
-    if (end - request < least)
-        return;
-    stage->queue_end = stage->queue;
+    long waiting = stage->queue_end - stage->queue;
     if (level + 1 == thread->ledger->level_count)
-        return;
-    for (; request < end; request += REQUEST_BATCH) {
+        stage->queue_end = stage->queue;
+    else if (waiting >= ENOUGH_REQUESTS &&
+             (waiting >= MOST_REQUESTS || !is_locked(&stage[1].cache->lock)))
+        pass_on(thread, level);
+}
+
+static void pass_on(struct thread *thread, unsigned level)
+{
+    struct stage *stage = &thread->stages[level];
+    for (struct request *next = stage->queue; next < stage->queue_end; next += REQUEST_BATCH) {
+        long left = stage->queue_end - next;
         enter(thread, level + 1);
-        run_outer_level(thread, level + 1, request,
-                        end - request > REQUEST_BATCH ? request + REQUEST_BATCH : end);
+        run_outer_level(thread, level + 1, next, next + (left < REQUEST_BATCH ? left : REQUEST_BATCH));
         leave(thread, level + 1);
-        pass_on(thread, level + 1, ENOUGH_REQUESTS);
+        pass_on_if_due(thread, level + 1);
     }
+    stage->queue_end = stage->queue;
 }
 
 void pass_everything_on(struct thread *thread)
 {
-    for (unsigned level = 0; level < thread->ledger->level_count; level++)
-        pass_on(thread, level, 1);
+    for (unsigned level = 0; level + 1 < thread->ledger->level_count; level++)
+        pass_on(thread, level);
 }
 
 const struct sim_access *simulate(struct thread *thread, const struct sim_access *access,
@@ -49,7 +57,7 @@ const struct sim_access *simulate(struct thread *thread, const struct sim_access
     enter(thread, 0);
     const struct sim_access *stop = run_first_level(thread, access, end);
     leave(thread, 0);
-    pass_on(thread, 0, ENOUGH_REQUESTS);
+    pass_on_if_due(thread, 0);
     thread->unreported += stop - access;
     if (unlikely(thread->row_to_sample))
         keep_sample(thread, access, stop - access);

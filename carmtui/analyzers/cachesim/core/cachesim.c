@@ -29,7 +29,7 @@ struct sim_thread *sim_thread_begin(struct sim *sim, uint64_t context)
         /* An access leaves at most a write-back and a fetch. */
         struct stage *stage = &thread->stages[level];
         stage->queue_bytes =
-            (ENOUGH_REQUESTS + 2 * stage->cache->most_accesses) * sizeof(struct request);
+            (MOST_REQUESTS + 2 * stage->cache->most_accesses) * sizeof(struct request);
         stage->queue = stage->queue_end = allocate(ledger, stage->queue_bytes);
     }
     return &thread->public;

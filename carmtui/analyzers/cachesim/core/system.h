@@ -79,17 +79,14 @@ INLINE void release(void *memory, size_t bytes)
     system_call(MUNMAP, (long)memory, bytes, 0, 0, 0);
 }
 
-INLINE int try_lock(int *lock)
-{
-    return !__atomic_load_n(lock, __ATOMIC_RELAXED) &&
-           !__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE);
-}
+INLINE int is_locked(int *lock) { return __atomic_load_n(lock, __ATOMIC_RELAXED); }
 
 /* A lock is held for microseconds, unless its holder has lost the CPU. */
 INLINE void lock(int *lock)
 {
-    for (unsigned spins = 1; !try_lock(lock); spins++)
-        if (spins % 16384 == 0)
+    unsigned spins = 0;
+    while (is_locked(lock) || __atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE))
+        if (++spins % 16384 == 0)
             system_call(YIELD, 0, 0, 0, 0, 0);
 }
 

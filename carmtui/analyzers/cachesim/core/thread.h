@@ -5,8 +5,9 @@
 #include "cache.h"
 #include "cachesim.h"
 
-/* Requests wait until they are worth taking a lock for, and are served in bounded batches. */
+/* Requests wait until they are worth taking a lock for, and longer while another thread has it. */
 #define ENOUGH_REQUESTS 512
+#define MOST_REQUESTS 8192
 #define REQUEST_BATCH 2048
 
 /* A level as one thread sees it, with the requests that the thread has yet to pass on from it. */
