@@ -126,4 +126,5 @@ def _frame(rows: Iterable[dict[str, Any]]) -> "pd.DataFrame":
     import pandas as pd
 
     # Nullable columns keep a count exact where another row leaves it unknown.
-    return pd.DataFrame(list(rows), dtype=object).convert_dtypes()
+    frame = pd.DataFrame(list(rows), dtype=object)
+    return pd.DataFrame({name: pd.array(column.tolist()) for name, column in frame.items()})

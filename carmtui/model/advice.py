@@ -129,12 +129,11 @@ def _is_busy_otherwise(case: Case) -> bool:
 
 
 def _vectorise(case: Case) -> Step | None:
-    widest = rooflines_for(case.point, case.roofs)[-1]
-    isa = next((roof.isa for roof in widest if roof.isa), None)
+    isa, widest = rooflines_for(case.point, case.roofs).popitem()
     if case.point.isa is None or peak_gflops(widest) <= peak_gflops(case.roofline):
         return None
     verb = "vectorise with" if case.point.isa.endswith("scalar") else "widen the vectors to"
-    return Step(advice=f"{verb} {isa}", gain=case.gain_under(widest))
+    return Step(advice=f"{verb} {isa or 'the widest ISA'}", gain=case.gain_under(widest))
 
 
 def _block(case: Case) -> Step | None:

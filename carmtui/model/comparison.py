@@ -44,9 +44,9 @@ def compare(runs: Sequence[Run]) -> list[list[Version]]:
 
 
 def path(runs: Sequence[Run], pieces: Sequence[Sequence[Version]]) -> list[Run]:
-    """The runs, each with only the piece to draw: a marked region, else the first that plots."""
+    """The runs, each with only the piece to draw: of those in most runs, a region if any."""
     plotted = [p for p in pieces if not any(version.point.why_not_plotted for version in p)]
-    piece = min(plotted or pieces, key=lambda versions: versions[0].point.scope != "region")
+    piece = min(plotted or pieces, key=lambda p: (-len(p), p[0].point.scope != "region"))
     by_id = {run.id: run for run in runs}
     return [replace(by_id[version.run_id], points=(version.point,)) for version in piece]
 

@@ -1,7 +1,7 @@
 """Choosing, from the many roofs of a run, those that a point stands under."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from carmtui.model.point import Point
@@ -51,39 +51,41 @@ def roofs_for(point: Point, roofs: Sequence[Roof]) -> list[Roof]:
     wider instructions, such as a library's memcpy, gets the narrowest roofs that hold it.
     """
     rooflines = rooflines_for(point, roofs)
-    if not rooflines:
-        return []
+    isas = list(rooflines)
     if point.isa is None:
-        return rooflines[-1]
-    own = next((line for line in rooflines if any(roof.isa == point.isa for roof in line)), None)
-    if own is None:
-        return next((line for line in rooflines if all(roof.isa is None for roof in line)), [])
-    if outruns_its_units(point, own):
+        return rooflines[isas[-1]] if isas else []
+    isa = point.isa if point.isa in rooflines else None
+    own = rooflines.get(isa, [])
+    if not own or outruns_its_units(point, own):
         return own
-    return next((line for line in rooflines[rooflines.index(own) :] if holds(line, point)), own)
+    wider = (rooflines[name] for name in isas[isas.index(isa) :])
+    return next((line for line in wider if holds(line, point)), own)
 
 
-def rooflines_for(point: Point, roofs: Sequence[Roof]) -> list[list[Roof]]:
-    """One roofline for each ISA at the point's precision, threads and mix, the lowest first."""
+def rooflines_for(point: Point, roofs: Sequence[Roof]) -> dict[str | None, list[Roof]]:
+    """Each ISA's roofline at the point's precision, threads and mix, the lowest first.
+
+    Other tools often leave the ISA of their vector roofs unnamed: those are the line of None.
+    """
     real = [roof for roof in roofs if not roof.emulated]
     precisions = {roof.precision for roof in real}
     precision = point.precision or next((p for p in ("dp", "sp") if p in precisions), None)
-    wanted = Setting(None, precision, None)
-    typed = [roof for roof in real if _fits(roof, wanted)]
+    typed = [roof for roof in real if _fits(roof, Setting(None, precision, None))]
     # By kind, as other tools may measure bandwidth and arithmetic at different thread counts.
-    threads = {
-        kind: _nearest_threads(point, [roof for roof in typed if roof.kind == kind])
+    compute, memory = (
+        _at_threads([roof for roof in typed if roof.kind == kind], point)
         for kind in ("compute", "memory")
-    }
-    fitting = [roof for roof in typed if roof.threads in (None, threads[roof.kind])]
+    )
     # Threads may run on any core of a hybrid CPU, so only the fastest kind gives a ceiling.
-    fastest = max(fitting, key=lambda roof: roof.gflops or 0.0, default=None)
-    if fastest is None:
-        return []
-    isas = dict.fromkeys([roof.isa for roof in fitting if roof.isa] or [fastest.isa])
-    settings = [wanted._replace(isa=isa, core_kind=fastest.core_kind) for isa in isas]
-    lines = [_at_mix([roof for roof in fitting if _fits(roof, s)], point) for s in settings]
-    return sorted(filter(None, lines), key=peak_gflops)
+    fastest = max(compute or memory, key=lambda roof: roof.rate, default=None)
+    lines = {}
+    for isa in dict.fromkeys(roof.isa for roof in compute or memory):
+        ceilings = [roof for roof in compute if roof.isa == isa]
+        ceilings += _preferring(memory, lambda roof: roof.isa, isa)
+        line = [roof for roof in ceilings if fastest and roof.core_kind == fastest.core_kind]
+        if line:
+            lines[isa] = _at_mix(line, point)
+    return dict(sorted(lines.items(), key=lambda item: peak_gflops(item[1])))
 
 
 def holds(roofline: Sequence[Roof], point: Point) -> bool:
@@ -99,11 +101,13 @@ def holds(roofline: Sequence[Roof], point: Point) -> bool:
 
 def outruns_its_units(point: Point, roofline: Sequence[Roof]) -> bool:
     """Whether the FLOPs of its main ISA and precision alone exceed their compute roofs."""
+    if not any(roof.op in ("fma", "mul+add") for roof in roofline):
+        return False  # the top of this ISA is unknown
     main = (point.isa, point.precision)
     total = sum(group.flops for group in point.flop_groups)
     own = sum(group.flops for group in point.flop_groups if (group.isa, group.precision) == main)
     peak = peak_gflops(roofline)
-    return bool(peak) and (point.gflops or 0) * (own / total if total else 1) > peak * TOLERANCE
+    return bool(peak) and (point.gflops or 0) * own / max(total, 1) > peak * TOLERANCE
 
 
 def _fits(roof: Roof, wanted: Setting) -> bool:
@@ -112,11 +116,21 @@ def _fits(roof: Roof, wanted: Setting) -> bool:
     return all(have is None or want is None or have == want for have, want in pairs)
 
 
-def _nearest_threads(point: Point, roofs: Sequence[Roof]) -> int | None:
+def _at_threads(roofs: Sequence[Roof], point: Point) -> list[Roof]:
+    """Those of the least thread count that covers the point's; an unstated count may be any."""
     counts = sorted({roof.threads for roof in roofs if roof.threads})
-    if not counts:
-        return None
-    return next((count for count in counts if count >= (point.threads or counts[-1])), counts[-1])
+    covering = [count for count in counts if count >= (point.threads or counts[-1])]
+    unstated = [roof for roof in roofs if roof.threads is None]
+    if not covering and unstated:
+        return unstated
+    return _preferring(roofs, lambda roof: roof.threads, (covering or counts[-1:] or [None])[0])
+
+
+def _preferring(roofs: Sequence[Roof], key: Callable[[Roof], object], wanted: object) -> list[Roof]:
+    """Those with the wanted value, and for labels that these lack, those that leave it unstated."""
+    exact = [roof for roof in roofs if key(roof) == wanted]
+    labels = {roof.label for roof in exact}
+    return exact + [roof for roof in roofs if key(roof) is None and roof.label not in labels]
 
 
 def _at_mix(roofs: Sequence[Roof], point: Point) -> list[Roof]:

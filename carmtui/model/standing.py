@@ -83,7 +83,7 @@ def _is_reachable(roof: Roof, point: Point) -> bool:
         return divided is not None and divided >= 0.5
     if fused is None:
         return True
-    if roof.op in ("add", "mul"):
+    if roof.op in ("add", "mul", "mul+add"):
         return fused < 0.5
     if roof.op == "fma+add":
         return 0.5 <= fused < 0.9  # only code with both kinds can keep both kinds of port busy

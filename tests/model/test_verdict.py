@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from carmtui.model.point import FlopGroup
+from carmtui.model.roof import Roof
 from carmtui.model.roofline import TOLERANCE, roofs_for
 from carmtui.model.traffic import Conflict, LevelTraffic
 from carmtui.model.verdict import judge
@@ -159,3 +160,19 @@ def test_a_program_that_idles_half_its_time_is_told_so():
     hot = [point(scope="function", ai=8, gflops=120.0)]
     step = judge(program, ROOFS, factories.machine(), hot).diagnosis.steps[0]
     assert (step.advice[:16], step.gain) == ("shorten the 50 %", pytest.approx(2))
+
+
+def test_roofs_that_leave_isa_or_threads_unstated_give_way_to_exact_ones():
+    def memory(level, gbps, **fields):
+        return Roof(kind="memory", level=level, gbps=gbps, **fields)
+
+    roofs = [
+        Roof(kind="compute", op="add", gflops=7.0, isa="scalar", threads=1),
+        Roof(kind="compute", op="add", gflops=50.0, threads=1),
+        memory("L1", 60.0, isa="scalar", threads=1),
+        memory("L1", 450.0, threads=1),
+        memory("L1", 18000.0),
+        memory("DRAM", 14.0, threads=1),
+    ]
+    for isa, rates in (("scalar", {7, 60, 14}), ("avx2", {50, 450, 14})):
+        assert {roof.rate for roof in roofs_for(point(isa=isa), roofs)} == rates
