@@ -13,6 +13,7 @@ from carmtui.analyzers.backend import Settings, Totals
 from carmtui.analyzers.launch import Launch, Launcher, run
 from carmtui.analyzers.native.records import Timing
 from carmtui.analyzers.trial import try_tool
+from carmtui.cluster.ranks import own_rank
 from carmtui.errors import InputError, MeasurementError
 from carmtui.events import Notice, Report
 from carmtui.formats.sde import Mix
@@ -55,14 +56,17 @@ def count(launcher: Launcher, settings: Settings, report: Report) -> Totals:
         marks = _marks(launch.executable, whole, settings.timing)
     points = [whole.total(Point(scope="program", name=""))]
     notes = list(whole.notes())
-    if marks == _OUR_MARKS and _regions_overlap(settings.timing):
+    overlap = _regions_overlap(settings.timing)
+    if overlap:
         notes.append("The regions are left out: SDE cannot follow ones that nest or overlap.")
-    elif marks:
+    # MPI ranks start each run together, so none may stay away.
+    if marks and (not overlap or own_rank()):
         report(Notice("The program runs once more under SDE, to count its marked regions."))
         with launcher() as launch:
             region = _count_once(launch, settings, marks).total(Point(scope="region", name=""))
-        # Any one thread's end mark stops the count for all.
-        points.append(replace(region, estimated=region.estimated or (region.threads or 1) > 1))
+        if region.instructions and not overlap:
+            # Any one thread's end mark stops the count for all.
+            points.append(replace(region, estimated=region.estimated or (region.threads or 1) > 1))
     # The threads that SDE lists need not have run side by side; the timed run knows.
     points = [replace(point, threads=None) for point in points]
     return Totals((*points, *whole.functions()), tuple(notes))

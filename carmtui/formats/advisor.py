@@ -167,8 +167,17 @@ def read_roofs(source: Source) -> list[Run]:
             left_out.append(name)
     if not roofs:
         raise source.refusal("it holds no measured roofs")
+    cores = _core_count(roofs)
+    roofs = [replace(roof, threads=roof.threads or cores) for roof in roofs]
     notes = [f"Left out, as integer roofs or not measured: {', '.join(left_out)}."]
     return [imported_run("advisor-roofs", roofs=roofs, notes=notes if left_out else [])]
+
+
+def _core_count(roofs: list[Roof]) -> int | None:
+    """The report does not say, but its all-core L1 roof can be an exact multiple of one core's."""
+    rates = {roof.threads: roof.rate for roof in roofs if (roof.level, roof.isa) == ("L1", None)}
+    ratio = rates[None] / rates[1] if len(rates) == 2 else 0.0
+    return round(ratio) if 1 <= ratio < 1e6 and abs(ratio - round(ratio)) < 1e-4 else None
 
 
 def _roof(name: str, kind: str, rate: float) -> Roof:

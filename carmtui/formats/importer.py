@@ -68,7 +68,7 @@ def _named(item: Found) -> Run:
     """The id comes first, as it must not depend on the file's name."""
     run = item.run
     run_id = _digest(run.backend, run.name, run.machine.caches, run.roofs, run.curve, run.points)
-    is_of_machine = not run.points and run.machine.name != UNKNOWN_MACHINE.name
+    is_of_machine = bool(run.roofs or run.curve) and run.machine.name != UNKNOWN_MACHINE.name
     if is_of_machine:
         run_id = _digest(run_id, run.machine.name)
     name = run.name or (run.machine.name if is_of_machine else item.fallback_name)

@@ -47,9 +47,10 @@ def precision(text: str | None) -> str | None:
     return _first(_PRECISIONS, _words(name)) or name or None
 
 
-def names_a_roof(label: str) -> bool:
-    vocabulary = {*_ISAS, *_PRECISIONS, *_OPS, *_LEVELS, *_FILLERS, "memory", "hbm"}
-    return not vocabulary.isdisjoint(_words(label))
+def roof_words(label: str) -> list[bool]:
+    """For each word, whether roofs are named with it."""
+    vocabulary = {*_ISAS, *_PRECISIONS, *_OPS, *_LEVELS, *_FILLERS, "main", "memory", "hbm"}
+    return [word in vocabulary for word in _words(label)]
 
 
 def compute_roof(label: str, gflops: float) -> Roof:

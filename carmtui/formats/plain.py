@@ -31,6 +31,7 @@ _LAYOUT = (
     "Points need the columns name, ai, gflops or name, flops, bytes, time_s. "
     "Roofs need a name such as L1 or FMA, and gbps or gflops."
 )
+_UNITS = "Put one in its title, such as (GB/s), (GFLOP/s), (ms) or (KiB)."
 
 
 class _Figure(NamedTuple):
@@ -89,8 +90,8 @@ def _columns(sheet: Sheet) -> list[Column]:
         ]
     columns = list(map(column_of, titles))
     for title, column in zip(titles, columns, strict=True):
-        if column.unknown_unit:
-            raise sheet.source.refusal(f"the unit of the column '{title}' is not known")
+        if column.is_unclear:
+            raise sheet.source.refusal(f"the unit of the column '{title}' is not known", _UNITS)
     if columns[0].field is None and not any(column.field == "name" for column in columns):
         columns[0] = Column("name")
     return columns
@@ -102,23 +103,23 @@ class _Entry:
     def __init__(self, sheet: Sheet, columns: list[Column], row: Row) -> None:
         self._sheet, self._columns, self._row = sheet, columns, row
         is_comment = row.cells[0].startswith("#") and not any(row.cells[1:])
-        self._cells = [] if is_comment else list(zip(columns, row.cells, strict=False))
-        self.figures = [f for column, cell in self._cells if (f := self._figure(column, cell))]
+        cells = [] if is_comment else list(zip(columns, row.cells, strict=False))
+        self._texts = {column.field: cell for column, cell in reversed(cells) if cell}
+        self.figures = [f for column, cell in cells if (f := self._figure(column, cell))]
         if row is sheet.rows[-1] and self.figures and not sheet.ends_with_line_break:
             needed = max(index for index, column in enumerate(columns) if column.field)
             if len(row.cells) <= needed and self._has_point_columns() and not self._is_roof():
                 raise sheet.source.cut_off(f"line {row.line} is not whole")
 
     def text(self, field: str) -> str:
-        cells = (cell for column, cell in self._cells if column.field == field and cell)
-        return unprotect_cell(next(cells, ""))
+        return unprotect_cell(self._texts.get(field, ""))
 
     def is_point(self) -> bool:
         return bool(self.figures) and self._has_point_columns() and not self._is_roof()
 
     def machine(self) -> str:
         """A row with several rates is a machine's data sheet."""
-        is_data_sheet = len(self.figures) > 1 and not names.names_a_roof(self.text("name"))
+        is_data_sheet = len(self.figures) > 1 and not all(names.roof_words(self.text("name")))
         return self.text("machine") or (self.text("name") if is_data_sheet else "")
 
     def point(self) -> Point:
@@ -171,7 +172,7 @@ class _Entry:
     def _check_is_a_roof(self, label: str) -> None:
         signs = {"gbps", "kind", "level", "op", "value", "machine"}
         is_roof_table = any(column.field in signs for column in self._columns)
-        if not is_roof_table and not names.names_a_roof(label):
+        if not is_roof_table and not any(names.roof_words(label)):
             raise self._refusal(f"'{label.strip()}' has a rate but no intensity", _LAYOUT)
 
     def _has_point_columns(self) -> bool:
@@ -182,7 +183,7 @@ class _Entry:
         quantities = {figure.quantity for figure in self.figures}
         is_marked = self.text("kind").lower() in (*_KINDS, "roof") or bool(self.text("op"))
         has_bandwidths = any(column.field == "gbps" for column in self._columns)
-        is_named = has_bandwidths and names.names_a_roof(self.text("name"))
+        is_named = has_bandwidths and any(names.roof_words(self.text("name")))
         return not quantities & _POINT_QUANTITIES and (
             is_marked or is_named or quantities == {"gbps"}
         )

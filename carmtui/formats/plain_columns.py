@@ -1,5 +1,6 @@
 """What the columns of a hand-made table mean, by their titles and units."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ _UNITS = {
     "bytes": r"([kmgt]i?|)b(?:ytes?)?",
 }
 _TITLES = {
-    "ai": r"ai|oi|(?:arithmetic |operational |arith )?intensity",
+    "ai": r"(?:carm |l1 )?(?:ai|oi|(?:arithmetic |operational |arith )?intensity)",
     "gflops": r"performance|perf|compute|throughput|peak(?: performance| compute)?",
     "gbps": r"(?:.* )?(?:bandwidth|bw)",
     "time_s": r"(?:run ?|wall ?|elapsed |execution |total )?time|elapsed|duration",
@@ -47,9 +48,10 @@ class Column(NamedTuple):
     field: str | None  # None for one that we do not use
     scale: float | None = None  # None without a unit
     label: str = ""  # of a rate: the roof that its title names, such as 'L1'
-    unknown_unit: str | None = None
+    is_unclear: bool = False  # a figure whose unit cannot be told
 
 
+@functools.lru_cache(maxsize=256)
 def unit_of(text: str) -> Unit | None:
     spelled = re.sub(r"\s*(/| per )\s*", "/", text.strip().lower())
     if spelled in _SECONDS:
@@ -68,6 +70,8 @@ def column_of(title: str) -> Column:
     units = [(word, unit) for word in words if (unit := unit_of(word))]
     label = " ".join(word for word in words if word not in dict(units))
     field = next((name for name, text in _TITLES.items() if re.fullmatch(text, label)), None)
+    if "%" in title:
+        return Column(None)
     if not units:
         return _without_unit(spelled, field, label)
     quantity, scale = units[-1][1]
@@ -75,8 +79,8 @@ def column_of(title: str) -> Column:
         return Column(field, scale / 1e9, label)
     if quantity in _RATES:
         return Column(quantity, scale, label if label not in ("performance", "perf") else "")
-    # 'L1 size (KB)' and 'Latency (ns)' are not a point's bytes or time.
-    is_ours = field == quantity or label in ("", "total", "count") or quantity == "ai"
+    # 'L1 size (KB)', 'Latency (ns)' and 'DRAM AI (FLOP/B)' are not the figures that we need.
+    is_ours = field == quantity or label in ("", "total", "count")
     return Column(quantity, scale) if is_ours else Column(None)
 
 
@@ -84,6 +88,8 @@ def _without_unit(title: str, field: str | None, label: str) -> Column:
     if bracket := re.fullmatch(r"(.*?)\s*[(\[](.+)[)\]]", title):
         outer = column_of(bracket[1])
         if outer.field in QUANTITIES and not re.fullmatch(r"[ds]p|fp\d+|l\d|dram", bracket[2]):
-            return outer._replace(unknown_unit=bracket[2])
+            return outer._replace(is_unclear=True)
         return outer._replace(label=f"{outer.label} {bracket[2]}")
+    if re.fullmatch(r"l\d|dram|hbm|fma", label):
+        return Column("gbps", is_unclear=True)
     return Column(field, None, label if field == "gbps" or label.startswith("peak") else "")

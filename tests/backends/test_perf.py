@@ -87,8 +87,10 @@ def test_the_cause_is_named(tmp_path, files, cause):
 
 
 def test_real_perf_counts_what_the_program_does(analyze, real_perf, compile_c):
-    text = "#include <stdlib.h>\nint main(void) { volatile char *p = malloc(1 << 24);\n"
-    touching = compile_c(text + "for (int i = 0; i < 400; i++) p[i * 4096] = 1; }")
+    touching = compile_c(
+        "#include <sys/mman.h>\nint main(void) { for (int i = 0; i < 1000; i++)\n"
+        "*(char *)mmap(0, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1; }"
+    )
     (point,) = analyze("perf", touching).points
     (idle,) = analyze("perf", "true").points
     assert point.load_bytes > idle.load_bytes > 0

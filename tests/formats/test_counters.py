@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from carmtui.formats import counters, perf
+from carmtui.events import ignore
+from carmtui.formats import counters, papi, perf
+from carmtui.formats.importer import import_paths
 from carmtui.formats.source import Source
 
 
@@ -62,6 +64,12 @@ def test_nested_papi_regions_count_once(run_of, samples):
     assert sum(point.flops for point in run.points[1:]) == 48068176321
 
 
+def test_repeated_calls_are_one_region(samples):
+    recording = papi.read_recording([Source(samples / "papi/v7-epyc-no-flops/rank_000000.json")])
+    entries = {name: tally.entries for (_, name), tally in recording.tallies.items() if name}
+    assert entries == {"blas": 20}
+
+
 def test_a_recursive_papi_region_counts_once(run_of, write):
     regions = [("f", -1, {"PAPI_FP_OPS": "10"}), ("f", 0, {"PAPI_FP_OPS": "4"})]
     region = named(run_of(write("rank_000000.json", papi_file(regions))), "f")
@@ -69,9 +77,6 @@ def test_a_recursive_papi_region_counts_once(run_of, write):
 
 
 def test_runs_that_could_pair_in_two_ways_are_refused(store, write):
-    from carmtui.events import ignore
-    from carmtui.formats.importer import import_paths
-
     for folder, event in (("a", "PAPI_FP_OPS"), ("b", "PAPI_FP_OPS"), ("c", "PAPI_LST_INS")):
         path = write(f"{folder}/rank_000000.json", papi_file([("f", -1, {event: "8"})]))
     imported = import_paths([path.parent.parent], store, ignore)

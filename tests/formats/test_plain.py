@@ -16,6 +16,7 @@ POINTS = [
     "Function,GFLOP,GB,time_s\n# a comment\ntriad,2.501,20.008,0.002",
     "| label | intensity | TFLOP/s |\n| --- | --- | --- |\n| triad | 0.125 | 1.2505 |\n",
     "name,ai,performance\ntriad,0.125,1.2505 TFLOP/s\n",
+    "name,Time (%),AI,DRAM AI (FLOP/B),GFLOPS\ntriad,80,0.125,9,1250.5\n",
     "name,ai,performance\n,FLOP/byte,TFLOP/s\ntriad,0.125,1.2505\nTotal,0.125,1.2505\n",
     "name,GB/s,GFLOP/s,seconds\ntriad,10004,1250.5,1\n",
 ]
@@ -44,11 +45,13 @@ def test_roofs_as_people_write_them(run_of, write, text):
 
 
 def test_a_row_for_each_machine(runs_of, write):
-    text = "name,Peak FP64 (GFLOP/s),Memory bandwidth (GB/s)\nA64FX,3379,1024\nGrace,3550,500\n"
+    text = (
+        "name,Peak FP64 (GFLOP/s),Memory bandwidth (GB/s)\nA64FX,3379,1024\nXeon Max HBM,3550,500\n"
+    )
     runs = runs_of(write("vendors.csv", text))
     assert [(run.name, [(r.label, r.precision, r.rate) for r in run.roofs]) for run in runs] == [
         ("A64FX", [("PEAK", "dp", 3379), ("DRAM", None, 1024)]),
-        ("Grace", [("PEAK", "dp", 3550), ("DRAM", None, 500)]),
+        ("Xeon Max HBM", [("PEAK", "dp", 3550), ("DRAM", None, 500)]),
     ]
 
 
@@ -81,6 +84,7 @@ def test_settings_take_our_names(run_of, write):
         ("name,value\nL1,300\n", "no unit"),
         ("name,bandwidth\nL1,454739657814\n", "no unit"),
         ("name,bandwidth (Gbit/s)\nL1,300\n", "unit of the column"),
+        ("CPU,L1,DRAM,GFLOP/s\nEPYC,32,200,3000\n", "column 'L1'"),
         ("name,ai,gflops\nx,1,3 GB/s\n", "does not fit"),
         ("name,flops,bytes,time,gflops\nx,4e9,1e9,2,20\n", "its counts give 2"),
         ("name,ai,gflops\ncaf\xe9,1,3\n".encode("cp1252"), "UTF-8"),

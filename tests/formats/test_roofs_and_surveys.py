@@ -58,13 +58,16 @@ def test_advisor_roofs(run_of, samples):
     assert rates(run, threads=1, isa=None, kind="memory") == pytest.approx(
         {"L1": 454.739657814, "L2": 213.238206956, "L3": 26.830470782, "DRAM": 14.099486481}
     )
+    assert rates(run, threads=40, isa=None)["L1"] == pytest.approx(18189.58631256)
     assert rates(run, precision="dp")["FMA"] == pytest.approx(98.605464754)
     assert rates(run, isa="scalar", threads=1)["ADD"] == pytest.approx(6.951059199)
 
 
 def test_a_survey_with_its_roofs_gets_verdicts(runs_of, samples):
     _, survey = runs_of(*sorted(samples.glob("advisor/*2019*")))
-    assert survey.points[0].diagnosis.above.gflops > 16.499
+    vector, scalar = (survey.points[index].diagnosis.above for index in (0, 3))
+    assert (vector.label, vector.gflops) == ("L3", pytest.approx(26.830470782 * 0.625))
+    assert (scalar.label, scalar.gflops) == ("L3", pytest.approx(22.371554477 * 0.055))
     assert all(point.verdict for point in survey.points if not point.why_not_plotted)
 
 

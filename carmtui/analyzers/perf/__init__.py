@@ -11,6 +11,7 @@ from carmtui.analyzers.backend import Settings, Totals
 from carmtui.analyzers.launch import Launcher, check_exit, run
 from carmtui.analyzers.perf import events
 from carmtui.analyzers.trial import try_tool
+from carmtui.cluster.ranks import own_rank
 from carmtui.errors import InputError, MeasurementError
 from carmtui.events import Notice, Report
 from carmtui.formats import counters
@@ -41,7 +42,8 @@ def check(settings: Settings) -> None:
 def count(launcher: Launcher, settings: Settings, report: Report) -> Totals:
     options = events.event_options()
     found = _count_once(launcher, settings, options)
-    if multiplexing_is_unfair(found):
+    # MPI ranks start each run together, so none may decide on more runs by itself.
+    if _multiplexing_is_unfair(found) and own_rank() is None:
         starts = range(0, len(options), _EVENTS_THAT_FIT)
         report(Notice(f"The run is too short to share counters: it runs {len(starts)} more times."))
         batches = (options[start : start + _EVENTS_THAT_FIT] for start in starts)
@@ -53,7 +55,7 @@ def count(launcher: Launcher, settings: Settings, report: Report) -> Totals:
     return Totals((point,), (*counters.notes(counts), *multiplexing_note(found)))
 
 
-def multiplexing_is_unfair(found: Sequence[Reading]) -> bool:
+def _multiplexing_is_unfair(found: Sequence[Reading]) -> bool:
     elapsed_ns = totals(found).get("duration_time")
     is_short = elapsed_ns is not None and elapsed_ns < _ENOUGH_TO_SHARE_S * 1e9
     return is_short and any(reading.running < 1 for reading in found)
