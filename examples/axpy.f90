@@ -21,10 +21,10 @@ program main
   real(8), save :: x(n) = 1, y(n) = 0
   integer :: pass
 
-  call carm_region_begin("axpy")
   do pass = 1, passes
+    call carm_region_begin("axpy")
     call axpy(0.5d0, x, y)
+    call carm_region_end("axpy")
   end do
-  call carm_region_end("axpy")
   print '(i0, a, f0.1)', 2_8 * n * passes, " FLOPs, y = ", minval(y)
 end program

@@ -19,6 +19,7 @@ from carmtui.model.point import Point
 
 _HOT_SHARE = 0.005  # of the program's FLOPs or of its samples
 _FEWEST_FLOPS = 1e-3  # an instruction
+_STRAY_FLOPS = 100  # fewer make nothing hot, even if they are all that the program has
 _MOST_OF_A_KIND = 40
 _SAME_WORK = 0.9  # an outer loop with this much in one inner loop would only repeat that point
 _LINES_A_PART = 200  # instructions that are looked up to find a part's last line
@@ -45,7 +46,7 @@ class _Finder:
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
         self._listing = execution.listing
-        self._flops = max(1, int(execution.flops.sum()))
+        self._flops = max(_STRAY_FLOPS / _HOT_SHARE, int(execution.flops.sum()))
         self._samples = max(1, sum(map(sampled.sample_count, execution.spots.values())))
 
     def functions(self) -> Iterator[_Hot]:

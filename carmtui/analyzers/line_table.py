@@ -4,6 +4,7 @@ pyelftools would load all debug information and take minutes over a large C++ pr
 parses headers alone. A search for the opcode that sets an address finds the few units to run.
 """
 
+import functools
 import io
 import os
 import re
@@ -36,7 +37,7 @@ class LineTable:
         self._elf = elf
         self._data = self._section(".debug_line")
         self._units = list(_unit_starts(self._data))
-        self._sequences: dict[int, list[list[Row]]] = {}
+        self._sequences_of = functools.lru_cache(_CANDIDATES)(self._read_unit)
         positions, addresses = array("Q"), bytearray()
         for match in _SET_ADDRESS.finditer(self._data):
             positions.append(match.start())
@@ -50,9 +51,7 @@ class LineTable:
         end = np.searchsorted(self._addresses, np.uint64(address), "right")
         for position in self._positions[max(0, end - _CANDIDATES) : end][::-1].tolist():
             unit = self._units[bisect_right(self._units, position) - 1]
-            if unit not in self._sequences:
-                self._sequences = {unit: self._read_unit(unit)}  # one at a time: they can be large
-            for rows in self._sequences[unit]:
+            for rows in self._sequences_of(unit):
                 # The linker leaves the functions that it drops at address 0.
                 if 0 < rows[0].address <= address < rows[-1].address:
                     return rows

@@ -1,5 +1,7 @@
 """Giving every run of the program the same input."""
 
+import fcntl
+import mmap
 import os
 import select
 import stat
@@ -10,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from carmtui.analyzers.native import system
 from carmtui.errors import MeasurementError
 
 _CHUNK_BYTES = 1 << 16
@@ -64,8 +67,10 @@ class Recorded:
                 )
 
     def _relay(self, writer: int, stop: int) -> None:
-        position = 0
         try:
+            position = self._await_first_read(writer, stop)
+            if position is None:
+                return
             while chunk := os.pread(self._recording, _CHUNK_BYTES, position) or self._next(stop):
                 if not _wait(writer, select.POLLOUT, stop):
                     return
@@ -75,6 +80,29 @@ class Recorded:
             self._failure = error
         finally:
             os.close(writer)
+
+    def _await_first_read(self, writer: int, stop: int) -> int | None:
+        """Show the program the start of a pipe, but take that only once it has been read.
+
+        So a program that ignores its input leaves all of it to a shell loop around us. Gives the
+        bytes taken, or None if the run ended first.
+        """
+        if os.fstat(self._recording).st_size or not stat.S_ISFIFO(os.fstat(self._source).st_mode):
+            return 0
+        capacity = fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, mmap.PAGESIZE)  # writable again means read
+        if not _wait(self._source, select.POLLIN, stop):
+            return None
+        shown = system.call("tee", self._source, writer, mmap.PAGESIZE, 0)
+        if not _wait(writer, select.POLLOUT, stop):
+            return None
+        self._record(os.read(self._source, shown))
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, capacity)
+        return shown
+
+    def _record(self, chunk: bytes) -> None:
+        while chunk:
+            chunk = chunk[os.write(self._recording, chunk) :]
 
     def _next(self, stop: int) -> bytes:
         """Read and record more input. Empty at its end, or when the run is over."""
@@ -94,9 +122,7 @@ class Recorded:
             elif not chunk.endswith(b"\n"):
                 self._has_ended |= not os.isatty(self._source)
                 chunk += _END_OF_INPUT
-            unwritten = chunk
-            while unwritten:
-                unwritten = unwritten[os.write(self._recording, unwritten) :]
+            self._record(chunk)
             return chunk
         return b""
 

@@ -67,6 +67,11 @@ def test_input_that_is_never_closed(tmp_path):
     os.close(reader), os.close(writer)
 
 
+def test_a_program_that_ignores_its_input_leaves_it_to_the_shell():
+    script = 'seq 3 | while read n; do "$@" echo $n; done'
+    assert subprocess.check_output(["sh", "-c", script, "-", *RUN_TWICE]) == b"1\n2\n3\n"
+
+
 def test_input_from_a_terminal(tmp_path):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"tpy\x7f\x7fyped\n\x04more\n")
@@ -97,7 +102,9 @@ def test_the_program_starts_as_from_a_shell(tmp_path, locale):
 
 
 def test_background_work_is_timed_and_a_daemon_is_not_waited_for(tmp_path):
-    assert timed("sh", "-c", "sleep 0.2 &").time_s >= 0.2
+    timing = timed("sh", "-c", "sleep 0.3 &")
+    assert timing.time_s >= 0.3
+    assert "wait" in timing.notes[0]
     timed("sh", "-c", f"setsid sleep 600 >/dev/null 2>&1 & echo $! > {tmp_path}/pid")
     daemon = psutil.Process(int((tmp_path / "pid").read_text()))
     assert daemon.name() in ("sleep", "setsid")

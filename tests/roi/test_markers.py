@@ -68,6 +68,17 @@ def test_nested_repeated_and_generated_names(tmp_path):
     assert regions["open"].time_s is None
 
 
+def test_a_literal_and_a_built_name_are_one_region(tmp_path):
+    names = ["x" * length for length in (0, 1, 7, 8, 9, 16, 17, 254, 300)] + ["y" + "x" * 16]
+    calls = "".join(
+        f'carm_region_begin("{name}"); carm_region_end(copy("{name}"));' for name in names
+    )
+    source = f"char *(*volatile copy)(const char *) = strdup; int main() {{ {calls} }}"
+    regions = timed(build(tmp_path, source)).regions
+    assert sorted(regions) == sorted(name[:255] for name in names)
+    assert not any(region.is_unclosed for region in regions.values())
+
+
 def test_time_agrees_with_the_programs_own_clock(tmp_path, capfd):
     source = """int main() {
         carm_region_begin("warm"); carm_region_end("warm");

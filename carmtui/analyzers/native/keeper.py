@@ -18,7 +18,7 @@ from carmtui.analyzers.native.stop_sampler import ALL_THREADS, StopSampler, rele
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _GRACE_S = 2.0  # for a launcher to end its ranks on other nodes
 _IDLE_POLL_S = 0.5
-_TOLERATED_QUEUE_S, _TOLERATED_QUEUE_SHARE = 0.1, 0.2
+_NEGLIGIBLE_WAIT_S = 0.1
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 
 Sampler = ClockSampler | StopSampler
@@ -68,17 +68,27 @@ def _timed(request: Request) -> Outcome:
     wait_status, time_s, queued_s = _run(request, sampler)
     sampler.finish()
     marked = region_times.read_table() if has_table else region_times.Marked({}, None)
-    notes = marked.notes
+    notes = marked.notes + _notes_on_waiting(time_s, queued_s)
     if not sampler.is_complete:
         notes += ("Functions and loops have no time: the kernel dropped some of the samples.",)
-    if queued_s > max(_TOLERATED_QUEUE_S, _TOLERATED_QUEUE_SHARE * time_s):
-        notes += (
-            "The program often had to wait for a CPU, so its times are too long. "
-            "Use an idle machine, and no more threads than CPUs.",
-        )
     hits = profile.hits() if sampler.is_complete else {}
     cpus = len(os.sched_getaffinity(0))
     return Outcome(wait_status, Timing(time_s, cpus, hits, marked.regions, marked.marked_s, notes))
+
+
+def _notes_on_waiting(time_s: float, queued_s: float) -> tuple[str, ...]:
+    if queued_s > max(_NEGLIGIBLE_WAIT_S, 0.2 * time_s):
+        return (
+            "The program often had to wait for a CPU, so its times are too long. "
+            "Use an idle machine, and no more threads than CPUs.",
+        )
+    used = os.times()
+    if time_s - used.children_user - used.children_system > max(_NEGLIGIBLE_WAIT_S, 0.5 * time_s):
+        return (
+            "For most of its time the program slept or waited for input or output, which lowers "
+            "its own point. The points of its functions leave that time out.",
+        )
+    return ()
 
 
 def _run(request: Request, sampler: Sampler | None) -> _Ending:

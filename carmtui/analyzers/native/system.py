@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 _NUMBERS = {
     "prctl": (157, 167),
+    "tee": (276, 77),
     "ptrace": (101, 117),
     "perf_event_open": (298, 241),
     "memfd_create": (319, 279),  # missing from Pythons that were built against an old C library
