@@ -1,13 +1,19 @@
 """Clusters: merging thousands of ranks, and what counting costs each rank."""
 
+import json
+import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from common import heading, row, run
+from common import CARMTUI, heading, row, run
+from msgspec.structs import replace
 
 from carmtui.analyzers.judging import judge_run
 from carmtui.analyzers.options import AnalyzeOptions
+from carmtui.bench.measure import measure
+from carmtui.bench.options import BenchOptions
 from carmtui.cluster.meeting import Board, Start
 from carmtui.cluster.merge import RankResult
 from carmtui.cluster.mpi import merge_run
@@ -67,10 +73,18 @@ def merge(folder, store):
     store.save(judge_run(merged, store, "cc", ignore))
 
 
+def store_roofs(store):
+    """Even on a busy machine, no roofs are to be measured inside the timed parts."""
+    machine = detect_machine()
+    threads = tuple({1, min(2, len(machine.cpus)), min(RANKS_PER_NODE, len(machine.cpus))})
+    roofs = measure(BenchOptions(precision=("dp",), threads=threads), ignore)
+    store.save(replace(roofs, roofs=tuple(replace(roof, noisy=False) for roof in roofs.roofs)))
+
+
 def merging(scratch):
     heading(f"Merging, judging and storing ranks of {REGIONS} regions, in a new process")
     usage = {}
-    for ranks in (64, 1024, 4096):  # the first one measures the roofs
+    for ranks in (1024, 4096):
         generate(scratch / str(ranks), ranks)
         usage[ranks] = run(sys.executable, __file__, scratch / str(ranks), scratch / "store")
     row("4,096 ranks against the limit", usage[4096].seconds, 5, "s", at_most=1)
@@ -78,9 +92,53 @@ def merging(scratch):
     row("4,096 ranks against 1,024", usage[4096].seconds, usage[1024].seconds, "s", at_most=4.4)
 
 
+def counting(scratch):
+    heading("Two ranks under mpirun, one with twice the work of the other")
+    program = scratch / "ranks"
+    flags = run(CARMTUI, "roi", "--cflags").stdout.split()
+    run("mpicc", "-O2", "-march=native", *flags, Path(__file__).with_name("ranks.c"), "-o", program)
+    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    for transport in ("vader", "tcp"):
+        launcher = ["mpirun", "--oversubscribe", "-n", "2", "--mca", "pml", "ob1"]
+        launcher += ["--mca", "oob_tcp_if_include", "lo"]
+        launcher += ["--mca", "btl", f"self,{transport}", "--mca", "btl_tcp_if_include", "lo"]
+        bare = sorted(own_times(launcher, program, scratch / "bare")[0] for _ in range(3))[1]
+        analyze = [CARMTUI, "analyze", "--json", "--store", scratch / "store", "--"]
+        times, printed = own_times([*analyze, *launcher], program, scratch / transport)
+        regions = {p["rank"]: p for p in json.loads(printed)["points"] if p["name"] == "solve"}
+        formula = 12 * regions[0]["flops"]
+        row(f"{transport}: counted loop against bare", times[-1], bare[0], "s", at_most=1.5)
+        row(
+            f"{transport}: reported time against bare",
+            regions[None]["time_s"],
+            bare[0],
+            "s",
+            0.95,
+            1.05,
+        )
+        row(
+            f"{transport}: waiting rank's bytes against the formula",
+            regions[0]["bytes"] / 1e9,
+            formula / 1e9,
+            "GB",
+            0.99,
+            1.01,
+        )
+
+
+def own_times(prefix, program, log):
+    """The program writes down its own time in every run, the counted one too."""
+    log.unlink(missing_ok=True)
+    printed = run(*prefix, program, log).stdout
+    return list(map(float, log.read_text().split())), printed
+
+
 if __name__ == "__main__":
     if len(sys.argv) == 3:
         merge(Path(sys.argv[1]), Store(sys.argv[2]))
     else:
         with tempfile.TemporaryDirectory() as directory:
+            store_roofs(Store(Path(directory, "store")))
             merging(Path(directory))
+            if shutil.which("mpicc"):
+                counting(Path(directory))

@@ -55,7 +55,7 @@ def jobs(
     if log:
         _print_log(found, as_json)
     elif follow:
-        show_outcome(found, wait_for(found), opened, as_json)
+        follow_to_end(found, opened, as_json)
     elif remove:
         found.remove()
         print_json(found.id) if as_json else print(f"Removed job {found.id}.")
@@ -83,7 +83,22 @@ def describe(job: Job, status: Status) -> dict[str, object]:
     }
 
 
-def wait_for(job: Job) -> Status:
+def follow_to_end(job: Job, store: Store, as_json: bool) -> None:
+    """End as the command would have if it had run here, also with its exit code."""
+    status = _wait_for(job)
+    if status.run_ids:
+        _present_runs(status, store, as_json)
+    if status.state == "done":
+        return
+    if status.state == "rejected":
+        raise InputError(f"Slurm rejected job {job.id}.", "Its reason is above.")
+    if status.failure:  # the log has ended with it
+        raise typer.Exit(InputError.exit_code if status.exit_code == InputError.exit_code else 1)
+    kept = f"What it finished is stored as run {status.run_ids[-1]}." if status.run_ids else None
+    raise MeasurementError(f"Job {job.id}: {status.state}. {status.detail}", kept)
+
+
+def _wait_for(job: Job) -> Status:
     """Show the job's progress and output on stderr until it ends."""
     output = job.output()
     with reporting() as report:
@@ -96,18 +111,6 @@ def wait_for(job: Job) -> Status:
                 return status
             _report_progress(status, report)
             time.sleep(_FOLLOW_INTERVAL_S)
-
-
-def show_outcome(job: Job, status: Status, store: Store, as_json: bool) -> None:
-    """End as the command would have if it had run here, also with its exit code."""
-    if status.run_ids:
-        _present_runs(status, store, as_json)
-    if status.state == "done":
-        return
-    bad_input = status.exit_code == InputError.exit_code or status.state == "rejected"
-    kept = f"What it finished is stored as run {status.run_ids[-1]}." if status.run_ids else None
-    error = InputError if bad_input else MeasurementError
-    raise error(f"Job {job.id}: {status.state}. {status.detail}", kept)
 
 
 def _report_progress(status: Status, report: Report) -> None:

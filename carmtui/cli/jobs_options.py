@@ -111,7 +111,7 @@ _CHECKS = {"bench": _check_bench, "analyze": _check_analyze}
 def _submit(
     name: str, store: Store, as_json: bool, detach: bool, slurm: "SlurmOptions | None"
 ) -> None:
-    from carmtui.cli.jobs import describe, show_outcome, wait_for
+    from carmtui.cli.jobs import describe, follow_to_end
     from carmtui.cluster.jobs import start_job
 
     job = start_job(store, _arguments(name), slurm, _input() if name == "analyze" else None)
@@ -119,7 +119,7 @@ def _submit(
         _wait_for_start(job)
     status = job.status()
     if status.finished and status.state != "done":
-        show_outcome(job, status, store, as_json)
+        follow_to_end(job, store, as_json)
     started = f"Job {job.id}" + (f" (Slurm {job.slurm_id})" if slurm else "")
     if detach and as_json:
         print_json(describe(job, status))
@@ -130,12 +130,11 @@ def _submit(
         for number in (signal.SIGHUP, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         try:
-            status = wait_for(job)
+            follow_to_end(job, store, as_json)
         except KeyboardInterrupt:
             job.cancel()
             warn(f"Cancelled. What it finished is kept: carmtui jobs {job.id}")
             raise
-        show_outcome(job, status, store, as_json)
 
 
 def _arguments(name: str) -> list[str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from carmtui.analyzers.analyze import analyze as analyze_one
 from carmtui.analyzers.options import AUTO, BACKENDS, AnalyzeOptions
 from carmtui.analyzers.program import find_program
+from carmtui.analyzers.ranks import own_rank
 from carmtui.cluster.launchers import launcher_position, parse_launch
-from carmtui.cluster.ranks import own_rank
 from carmtui.errors import InputError
 from carmtui.events import Report
 from carmtui.model.run import Run

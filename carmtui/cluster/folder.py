@@ -5,6 +5,7 @@ nothing holds a file open.
 """
 
 import json
+import sys
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from carmtui.cluster.slurm import SlurmOptions
-from carmtui.events import Event
+from carmtui.events import Event, Failed
 from carmtui.files import writing
 
 HEARTBEAT_S = 15
@@ -101,6 +102,11 @@ class JobFolder:
     def report(self, event: Event) -> None:
         with self.events.open("ab") as events:
             events.write(msgspec.json.encode(event) + b"\n")
+
+    def fail(self, failure: Failed) -> None:
+        """As a command does: an event, and a message in the log."""
+        self.report(failure)
+        print("Error:", failure.cause, failure.remedy or "", file=sys.stderr)
 
 
 def process_identity(pid: int) -> str | None:

@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from carmtui.analyzers.ranks import without_rank
 from carmtui.cluster import slurm
 from carmtui.cluster.entry import module_command
 from carmtui.cluster.folder import (
@@ -27,7 +28,6 @@ from carmtui.cluster.folder import (
     Supervisor,
     process_identity,
 )
-from carmtui.cluster.ranks import without_rank
 from carmtui.cluster.salvage import keep_finished_work
 from carmtui.cluster.slurm import SlurmError, SlurmOptions
 from carmtui.cluster.status import History, Status, ended, ended_by_slurm

@@ -15,14 +15,15 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from carmtui.cluster.ranks import Rank, name_ranks, node_name
+from carmtui.analyzers.ranks import Rank, name_ranks, node_name
 from carmtui.errors import CarmError, InputError, MeasurementError
 from carmtui.model.display import storable
 
 SHARED_STORE = "All nodes must see the store: put it on a shared file system with --store."
 ARRIVAL_TIMEOUT_S = 120  # since the last rank that came; Python starts slowly from a busy server
 
-_FAILED = "failed"
+RESULTS = "results"
+_FAILED, _FINISHED = "failed", "finished"
 Message = TypeVar("Message")
 
 
@@ -145,7 +146,7 @@ class Meeting(Board):
             self.wait_for_all(topic, ARRIVAL_TIMEOUT_S if self._rounds == 0 else None)
             self.post("signals", topic, self._start(self.read_all(topic, self.rank.size, Seat)))
         for _ in _polling(self._poll_s):
-            if topic in self._signals():
+            if self._has_signal(topic):
                 break
         self._rounds += 1
         start = self.read("signals", topic, Start)
@@ -155,7 +156,7 @@ class Meeting(Board):
     def wait_for_all(self, topic: str, timeout_s: float | None = None) -> None:
         fewest, last_arrival = self.rank.size, time.monotonic()
         for _ in _polling(self._poll_s):
-            self._signals()
+            self._has_signal(topic)
             absent = self.absent(topic, self.rank.size)
             if not absent:
                 return
@@ -166,6 +167,11 @@ class Meeting(Board):
                     f"{name_ranks(absent)} did not start carmtui within {timeout_s} s.",
                     SHARED_STORE,
                 )
+
+    def finish(self, result: object) -> None:
+        self.post(RESULTS, self.rank.number, result)
+        if _FINISHED not in self.names("signals"):
+            self.post("signals", _FINISHED, None)
 
     @contextlib.contextmanager
     def announcing_failure(self) -> Iterator[None]:
@@ -199,11 +205,17 @@ class Meeting(Board):
         self.post(topic, self.rank.number, Seat(node_name(), tuple(os.sched_getaffinity(0))))
         return topic
 
-    def _signals(self) -> set[str]:
+    def _has_signal(self, topic: str) -> bool:
+        """Raises if there is no point in waiting for `topic` any longer."""
         signals = self.names("signals")
         if _FAILED in signals or not self.path.is_dir():
             raise AbandonedError
-        return signals
+        if _FINISHED in signals and topic not in (*signals, RESULTS):
+            raise MeasurementError(
+                "It needs one more run of the program, but another rank has finished.",
+                "Use a back end that counts in one run, such as builtin.",
+            )
+        return topic in signals
 
     def _start(self, seats: list[Seat]) -> Start:
         cpus: dict[str, set[int]] = defaultdict(set)

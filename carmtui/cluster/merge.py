@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple, force_setattr, replace
 
-from carmtui.cluster.ranks import name_ranks
+from carmtui.analyzers.ranks import name_ranks
 from carmtui.model.point import FlopGroup, Point
 from carmtui.model.traffic import Conflict, LevelTraffic
 

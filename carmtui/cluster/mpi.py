@@ -16,12 +16,12 @@ import msgspec
 
 from carmtui.analyzers import launch, steps
 from carmtui.analyzers.options import AnalyzeOptions
+from carmtui.analyzers.ranks import Rank, launch_identity, node_name
 from carmtui.cluster import rank
 from carmtui.cluster.entry import module_command
 from carmtui.cluster.launchers import LauncherCommand, parse_launch
-from carmtui.cluster.meeting import SHARED_STORE, AbandonedError, Board, Meeting
+from carmtui.cluster.meeting import RESULTS, SHARED_STORE, AbandonedError, Board, Meeting
 from carmtui.cluster.merge import RankResult, merge_notes, merge_points
-from carmtui.cluster.ranks import Rank, launch_identity, node_name
 from carmtui.errors import MeasurementError
 from carmtui.events import Notice, Progress, Report, ignore
 from carmtui.model.display import storable
@@ -112,7 +112,7 @@ def analyze_as_rank(own: Rank, options: AnalyzeOptions, store: Store, report: Re
             _measure_own_rank(meeting, options, report if speaks else ignore)
             if not speaks:
                 raise SystemExit(0)
-            meeting.wait_for_all("results")
+            meeting.wait_for_all(RESULTS)
             # With one rank, the launcher only took us to a compute node.
             run = merge_run(options, options.command[0], meeting, meeting, own.size > 1)
     except AbandonedError:
@@ -139,7 +139,7 @@ def merge_run(
     assert start and again
     if again.ranks != start.ranks:
         raise MeasurementError(f"The launcher started {start.ranks} ranks, and then {again.ranks}.")
-    results = counted.read_all("results", start.ranks, RankResult)
+    results = counted.read_all(RESULTS, start.ranks, RankResult)
     machines = [timed.read("machines", leader, Machine) for leader in start.leaders]
     name = steps.program_name(replace(options, command=(program,)))
     own = [point for result in results for point in result.points]

@@ -7,9 +7,9 @@ import sys
 import time
 from pathlib import Path
 
+from carmtui.analyzers.ranks import node_name
 from carmtui.cluster.entry import module_command
 from carmtui.cluster.folder import JobFolder, Request
-from carmtui.cluster.ranks import node_name
 from carmtui.cluster.salvage import keep_finished_work
 from carmtui.cluster.tail import EventTail
 from carmtui.events import Failed, Progress, RunStored
@@ -34,7 +34,7 @@ def run_on_all_nodes(folder: JobFolder) -> int:
                 folder.report(event)
     keep_finished_work(folder)
     if srun.returncode:
-        folder.report(Failed("Measurement failed", _describe_failures(folder)))
+        folder.fail(Failed("Measurement failed", _describe_failures(folder)))
     return 1 if srun.returncode else 0
 
 

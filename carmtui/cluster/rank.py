@@ -20,10 +20,10 @@ from carmtui.analyzers import steps
 from carmtui.analyzers.launch import Launch, Launcher, launching
 from carmtui.analyzers.native.records import Timing
 from carmtui.analyzers.options import AnalyzeOptions
+from carmtui.analyzers.ranks import node_name, own_rank
 from carmtui.cluster.launchers import runnable_name
 from carmtui.cluster.meeting import SHARED_STORE, AbandonedError, Board, Meeting, Start
 from carmtui.cluster.merge import RankResult
-from carmtui.cluster.ranks import node_name, own_rank
 from carmtui.cluster.rerun import LauncherLink
 from carmtui.errors import CarmError
 from carmtui.events import Report, ignore
@@ -73,8 +73,7 @@ def count(
 ) -> None:
     counted = steps.count_program(options, backend, launcher, timing, report)
     points = tuple(replace(point, rank=meeting.rank.number, node=node) for point in counted.points)
-    result = RankResult(backend=backend, points=points, notes=tuple(counted.notes))
-    meeting.post("results", meeting.rank.number, result)
+    meeting.finish(RankResult(backend=backend, points=points, notes=counted.notes))
 
 
 def post_machine(meeting: Meeting) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from carmtui.analyzers.ranks import node_name
 from carmtui.cluster.entry import module_command
 from carmtui.cluster.folder import (
     HEARTBEAT_S,
@@ -21,6 +22,7 @@ from carmtui.cluster.folder import (
     process_identity,
 )
 from carmtui.events import Failed
+from carmtui.model.display import storable
 
 _CANCEL_POLL_S = 0.5
 _GRACE_S = 20  # for a cancelled command to store what it has
@@ -68,8 +70,8 @@ def _run(folder: JobFolder, request: Request) -> int:
                 stdout=subprocess.DEVNULL,
             )
     except OSError as error:
-        cause = f"{error.filename} on {socket.gethostname()}: {error.strerror}."
-        folder.report(Failed("Cannot start", cause, "Work in a directory that all nodes share."))
+        cause = storable(f"{error.filename} on {node_name()}: {error.strerror}.")
+        folder.fail(Failed("Cannot start", cause, "Work in a directory that all nodes share."))
         return 1
     _watch(folder, command, cancellable=request.slurm is None)
     return command.wait()

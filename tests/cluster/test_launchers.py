@@ -2,8 +2,8 @@ import shlex
 
 import pytest
 
+from carmtui.analyzers.ranks import Rank, own_rank, without_rank
 from carmtui.cluster.launchers import launcher_position, parse_launch
-from carmtui.cluster.ranks import Rank, own_rank, without_rank
 from carmtui.errors import InputError
 
 SRUN_DEFAULTS = ("--kill-on-bad-exit=1", "--wait=0")

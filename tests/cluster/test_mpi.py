@@ -55,9 +55,9 @@ def test_a_hybrid_program_in_a_slurm_job_with_its_input(on_cluster, unequal):
     assert check_work(printed(result), [5, 2])["threads"] == 4
 
 
-@pytest.mark.parametrize("yields", ["0", "1"])
-def test_busy_waiting_is_not_in_the_bytes(on_cluster, unequal, yields):
-    command = [*MPIRUN, "--mca", "mpi_yield_when_idle", yields, unequal, "sleep", "500"]
+@pytest.mark.parametrize("setting", [("mpi_yield_when_idle", "0"), ("btl", "self,tcp")])
+def test_busy_waiting_is_not_in_the_bytes(on_cluster, unequal, setting):
+    command = [*MPIRUN, "--mca", *setting, unequal, "sleep", "500"]
     run = printed(on_cluster("analyze", "--json", "--", *command))
     waiter = by_rank(run, "step")[1]
     assert waiter["bytes"] == pytest.approx(24 * ELEMENTS * 2, rel=0.01)
