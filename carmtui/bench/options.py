@@ -116,7 +116,7 @@ OPTIONS = (
             tests=("roofline", "FP"),
             help="Operations in one pass of a compute kernel, rounded up to whole loop bodies."),
     _kernel("num_runs", "Samples", convert=whole(1, 10**5), aliases=("-nr",),
-            help="Timed samples for each figure. Default: 30, and 10 for sets beyond the caches."),
+            help="Timed samples for each figure. Default: 30, or fewer where each is long."),
     _kernel("vector_length", "Vector length", convert=whole(1, 2048), aliases=("-vl",),
             help="For SVE and RVV: dp elements to a register (sp, with only sp). Default: all."),
     _kernel("vector_lmul", "RVV LMUL", convert=whole(1, 8), aliases=("-vlmul",),
@@ -212,33 +212,35 @@ _CARM_TOOL_DEFAULTS = {
 }
 
 
-def idle_options(options: BenchOptions) -> list[Option]:
-    """Those that were given, and that the chosen test has no use for."""
-    return [option for option in given(options) if not option.applies_to(options.test)]
+def idle_options(options: BenchOptions) -> dict[Option, str]:
+    """Those that were given and that nothing would use, each with a sentence that says so."""
+    counts_loads = options.is_mixed and all(mix.loads for mix in options.ld_st_ratio)
+    overrules_ratio = options.only_st or (options.only_ld and not counts_loads)
+    idle = {}
+    for option in given(options):
+        if not option.applies_to(options.test):
+            idle[option] = f"{option.flag} has no effect on --test {options.test}."
+        elif option.name == "ld_st_ratio" and overrules_ratio:
+            idle[option] = f"{option.flag} has no effect with --only-ld or --only-st."
+    return idle
 
 
 def check_options(options: BenchOptions) -> None:
     """Refuse options that contradict each other, or that would do nothing."""
-    for option in idle_options(options):
+    for option, problem in idle_options(options).items():
         if getattr(options, option.name) != _CARM_TOOL_DEFAULTS.get(option.name):
-            raise InputError(
-                f"{option.flag} has no effect on --test {options.test}.",
-                f"Leave it out, or choose one of: {', '.join(option.tests)}.",
-            )
+            raise InputError(problem, "Leave it out.")
     for is_wrong, problem in _conflicts(options):
         if is_wrong:
             raise InputError(problem)
 
 
 def _conflicts(o: BenchOptions) -> list[tuple[bool, str]]:
-    counts_loads = o.is_mixed and o.only_ld and all(mix.loads for mix in o.ld_st_ratio)
     is_range = len(o.ai_range) == 2 and o.ai_range[0] < o.ai_range[1]
     # fmt: off
     return [
         (o.only_ld and o.only_st,
          "--only-ld and --only-st exclude each other. For both roofs: --ld-st-ratio 1:0 0:1"),
-        (bool(o.ld_st_ratio) and (o.only_ld or o.only_st) and not counts_loads,
-         "--ld-st-ratio has no effect with --only-ld or --only-st. Leave one out."),
         ("auto" in o.isa and len(o.isa) > 1,
          "--isa auto already means every ISA here. Give it alone, or name the ISAs."),
         (bool(o.ai_range) and not is_range,

@@ -22,7 +22,7 @@ _SLICE_S = 0.003
 # An adaptive cache needs some twenty passes to settle on how it keeps a set.
 _WARM_UP_PASSES, _WARM_UP_S = 32, 0.003
 _LONG_PASS_S = 0.002
-_SAMPLES, _LONG_SAMPLES, _EMULATED_SAMPLES = 30, 10, 3
+_SAMPLES, _LONG_SAMPLES, _DRAM_SAMPLES, _EMULATED_SAMPLES = 30, 10, 16, 3
 _DEFAULT_NUM_OPS = 1 << 22
 _CALIBRATION_INSTRUCTIONS = 50_000
 _CALIBRATION_SLICES = 256
@@ -78,15 +78,15 @@ class Trial:
 class Contest:
     """The trials of one goal. After each visit the slower half drops out, until one is left."""
 
-    def __init__(self, goal: Goal, options: BenchOptions, samples: int | None = None) -> None:
+    def __init__(self, goal: Goal, options: BenchOptions) -> None:
         self.goal = goal
         self.trials = _trials(goal, options)
         self.contenders = self.trials
         first = self.trials[0]
         pass_s = min(first.guessed_pass_s, 1.5 * _SLICE_S if first.sliced else math.inf)
         is_long = pass_s > _LONG_PASS_S
-        usual = _EMULATED_SAMPLES if options.emulator else _LONG_SAMPLES if is_long else _SAMPLES
-        self.samples_wanted = samples or options.num_runs or usual
+        usual = _DRAM_SAMPLES if first.sliced else _LONG_SAMPLES if is_long else _SAMPLES
+        self.samples_wanted = options.num_runs or (_EMULATED_SAMPLES if options.emulator else usual)
         self.samples_a_visit = 2 if is_long else 3
         self._visit_s = (1 + self.samples_a_visit) * max(pass_s, 1.2 * _SAMPLE_S)
 
@@ -101,19 +101,27 @@ class Contest:
     @property
     def is_decided(self) -> bool:
         """Whether its figure can stand. The remaining samples can only confirm or raise it."""
-        has_enough = len(self.winner.samples) >= self.samples_wanted / 3
-        return has_enough and len(self.contenders) == 1
+        return self._has_enough and len(self.contenders) == 1
+
+    @property
+    def _has_enough(self) -> bool:
+        return len(self.winner.samples) >= self.samples_wanted / 3
 
     @property
     def seconds_left(self) -> float:
         """A guess, for the progress bar."""
         visits = math.ceil(self.samples_left / self.samples_a_visit)
         rivals = sum(math.ceil(len(self.contenders) / 2**n) - 1 for n in range(min(visits, 8)))
+        if len(self.contenders) > 1:
+            early = (self.samples_wanted / 3 - len(self.winner.samples)) / self.samples_a_visit
+            rivals = max(rivals, len(self.contenders) - 2 + math.ceil(early))
         return self._visit_s * (visits + rivals)
 
     def drop_the_slower_half(self) -> None:
         ranked = sorted(self.contenders, key=lambda trial: trial.work_per_s, reverse=True)
-        self.contenders = ranked[: math.ceil(len(ranked) / 2) if self.samples_left else 1]
+        # The runner-up stays for a while, in case one slow spell put it behind.
+        kept = max(math.ceil(len(ranked) / 2), 1 if self._has_enough else 2)
+        self.contenders = ranked[: kept if self.samples_left else 1]
 
     def learn_from(self, point: "Contest") -> None:
         """A mixed kernel that outruns this roof has shown that the ceiling is higher."""

@@ -50,7 +50,7 @@ def settle(
     isas = choose_isas(options, machine, must_run)
     targets, target_notes = choose_targets(options, isas, lengths)
     goals, goal_notes = plan_goals(options, targets)
-    notes = [f"{o.flag} has no effect on --test {options.test}." for o in idle_options(options)]
+    notes = list(idle_options(options).values())
     if options.interleaved and len(machine.numa_nodes) < 2:
         notes.append("--interleaved changes nothing here: the usable CPUs are in one NUMA node.")
     known = [isa for isa in machine.isas if isa in lengths or isa not in SCALABLE_ISAS]

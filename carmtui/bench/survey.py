@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from carmtui.bench.cliffs import corrections, find_cliffs
 from carmtui.bench.goals import Goal
-from carmtui.bench.options import DEFAULTS
+from carmtui.bench.options import BenchOptions
 from carmtui.bench.sampling import Contest, Layout, Sampler
 from carmtui.bench.working_sets import size_ladder
 from carmtui.kernels.harness import Harness, Program
@@ -19,6 +19,7 @@ from carmtui.model.machine import Cache, CpuSet, Machine
 
 _TOP_BYTES = 192 << 20  # twice the largest L3 whose cliff is plain to see from one core
 _VISITS = 6
+_SAMPLING = BenchOptions(num_runs=3 * _VISITS)
 
 
 def survey_spec(target: Target) -> Spec:
@@ -48,7 +49,7 @@ def _measure_sizes(
     free = free_memory()
     sizes = size_ladder(min(_TOP_BYTES, free.size_bytes // 2) if free else _TOP_BYTES)
     contests = {
-        size_bytes: Contest(Goal("curve", (spec,), working_sets=(size_bytes,)), DEFAULTS, 100)
+        size_bytes: Contest(Goal("curve", (spec,), working_sets=(size_bytes,)), _SAMPLING)
         for size_bytes in sizes
     }
     layout = Layout(contests.values())

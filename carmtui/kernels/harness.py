@@ -1,10 +1,10 @@
 """Building the C harness around some kernels, and talking to it."""
 
 import contextlib
+import os
 import signal
 import struct
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -87,8 +87,12 @@ class Harness(contextlib.AbstractContextManager["Harness"]):
         self._seconds = 0.0
         self._lost_seconds = [0.0] * len(cpus)
         with contextlib.ExitStack() as stack:
-            self._errors = stack.enter_context(tempfile.TemporaryFile())
-            self._start([*program.command, *map(str, (buffer_bytes, int(measure_clock), *cpus))])
+            # Nobody reads this until the end, so a talkative emulator must not block on it.
+            self._errors, error_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+            stack.callback(os.close, self._errors)
+            stack.callback(os.close, error_end)
+            settings = map(str, (buffer_bytes, int(measure_clock), *cpus))
+            self._start([*program.command, *settings], error_end)
             stack.callback(self._stop)
             if _READY not in self._answers:
                 raise self._failure()
@@ -121,10 +125,10 @@ class Harness(contextlib.AbstractContextManager["Harness"]):
         self._send(_READ, offset, size_bytes)
         return self._receive(size_bytes)
 
-    def _start(self, command: list[str]) -> None:
+    def _start(self, command: list[str], stderr: int) -> None:
         pipe = subprocess.PIPE
         try:
-            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._errors)
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr)
         except OSError as error:
             raise MeasurementError(
                 f"Cannot run {command[0]}: {error.strerror}.",
@@ -162,8 +166,9 @@ class Harness(contextlib.AbstractContextManager["Harness"]):
         status = self._process.wait()
         if status in (_ILLEGAL_INSTRUCTION_STATUS, -signal.SIGILL):
             return IllegalInstruction("The benchmark met an illegal instruction.")
-        self._errors.seek(0)
-        message = self._errors.read(2000).decode(errors="replace").strip()
+        message = ""
+        with contextlib.suppress(BlockingIOError):
+            message = os.read(self._errors, 2000).decode(errors="replace").strip()
         end = f"signal {-status}" if status < 0 else f"status {status}"
         remedy = "It may have run out of memory." if status == -signal.SIGKILL else None
         cause = f"The benchmark{self._under} ended with {end}.\n{message}"

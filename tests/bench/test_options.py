@@ -14,8 +14,10 @@ from carmtui.errors import InputError
 
 
 def parse(line):
-    context = load_command("bench").make_context("bench", shlex.split(line))
-    return options_of({option.name: context.params[option.name] for option in OPTIONS})
+    found = load_command("bench").make_context("bench", shlex.split(line)).params
+    # Typer turns click's tuples into lists only when it calls the command.
+    lists = {o.name: list(found[o.name] or ()) or None for o in OPTIONS if o.many}
+    return options_of({o.name: found[o.name] for o in OPTIONS} | lists)
 
 
 def test_the_list_has_every_field():
@@ -105,6 +107,7 @@ def test_refusals(line, message):
 
 def test_the_carm_tools_own_defaults_pass_with_any_test():
     assert parse("--test FP -ldst 2 -fpldst 1 -tl2 2 -l1 0 --dram_bytes 524288").test == "FP"
+    assert parse("-ldst 2 --only_ld").only_ld
 
 
 @given(st.sampled_from([o for o in OPTIONS if not o.is_switch]), st.text() | st.integers().map(str))
