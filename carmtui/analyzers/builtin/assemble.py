@@ -17,7 +17,7 @@ _SOURCE = Path(__file__).with_name("runtime.S")
 _STRUCTURES = (Area, Bank, Directory, Name, Saved, Simulator, Window)
 
 
-def assemble() -> str:
+def assemble() -> dict[str, object]:
     definitions = [f"--defsym={name}={value}" for name, value in _constants().items()]
     with tempfile.NamedTemporaryFile() as output:
         subprocess.run(["as", "--64", *definitions, "-o", output.name, _SOURCE], check=True)
@@ -29,7 +29,7 @@ def assemble() -> str:
             symbols = (s for s in table.iter_symbols() if s.name and s["st_shndx"] != "SHN_ABS")
             labels = {symbol.name: symbol["st_value"] for symbol in symbols}
             code = text.data().hex()
-    return json.dumps({"code": code, "labels": labels}, indent=1, sort_keys=True) + "\n"
+    return {"code": code, "labels": labels}
 
 
 def _constants() -> dict[str, int]:
@@ -44,4 +44,4 @@ def _constants() -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    _SOURCE.with_suffix(".json").write_text(assemble())
+    _SOURCE.with_suffix(".json").write_text(json.dumps(assemble(), indent=1) + "\n")

@@ -19,8 +19,8 @@ _JUMP = b"\xe9"
 _patch = struct.Struct("<i").pack_into
 
 
-class ImageFull(Exception):
-    """The image is of no further use, and needs a larger successor."""
+class ImageSpent(Exception):
+    """The image is full or out of date, and its window needs a new one."""
 
 
 def table_bytes(window_size: int) -> int:
@@ -46,6 +46,11 @@ class Image:
         self._waiting: dict[int, list[int]] = {}  # the ends of the jumps to each stub
         writer.base = table_bytes(self._size)
 
+    def update(self, read: Callable[[int], bytes]) -> None:
+        """Some compilers add to read-only code through /proc/self/mem, with no call that we see."""
+        if not self.source.module and read(len(self.source.code)) != self.source.code:
+            raise ImageSpent
+
     def entry(self, offset: int) -> int:
         """The place of the translation of the block at `offset`."""
         if not self._words[offset]:
@@ -57,7 +62,9 @@ class Image:
         scan, new_counter = writer.scan, self._new_counter
         entries: dict[int, int] = {}
         writer.ahead = ahead = [offset]
-        while ahead and len(entries) < _BLOCKS_AHEAD:
+        # What follows a call in generated code may not have been written yet.
+        limit = _BLOCKS_AHEAD if source.module else 1
+        while ahead and len(entries) < limit:
             start: int | None = ahead.pop()
             falls_through = False
             while start is not None:
@@ -110,7 +117,7 @@ class Image:
         start, end = writer.base, writer.place
         if end > len(self._memory):
             self.is_full = True
-            raise ImageFull
+            raise ImageSpent
         self._memory[start:end] = writer.code
         writer.base = end
         writer.code.clear()
@@ -126,13 +133,16 @@ class VolatileImage(Image):
         self._new_counter = catalogue.find_or_add
         self._versions: dict[int, int] = {}  # by counter
 
-    def refresh(self, code: bytes) -> None:
+    def update(self, read: Callable[[int], bytes]) -> None:
+        code = read(len(self.source.code))
+        if len(code) < len(self.source.code):
+            raise ImageSpent
         self.source = Block(self.source.module, self.source.offset, code)
         self.writer.scanner = Scanner(code, self._size)
 
     def entry(self, offset: int) -> int:
         writer = self.writer
-        block = writer.scan(offset)
+        block = writer.scan(offset, writer.scanner.up_to_first_store(writer.scanner.scan(offset)))
         counter = self._new_counter(self.source, offset, block.end)
         if counter not in self._versions:
             self._versions[counter] = writer.place

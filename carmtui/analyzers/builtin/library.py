@@ -41,8 +41,10 @@ class Library:
         code = max(_MIN_CODE_BYTES, _CODE_PER_SOURCE_BYTE * size)
         return table_bytes(size) + code * self._growth[source.module, source.offset]
 
-    def grow(self, full: Image) -> None:
-        self._growth[full.source.module, full.source.offset] *= 2
+    def make_room(self, spent: Image) -> None:
+        """The successor of a full image is larger."""
+        if spent.is_full:
+            self._growth[spent.source.module, spent.source.offset] *= 2
 
     def create(
         self,

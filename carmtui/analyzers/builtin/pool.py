@@ -12,12 +12,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from carmtui.analyzers.builtin.ptrace import last_error
+from carmtui.analyzers.native import system
+
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = (*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long)
 _libc.munmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t)
 _libc.fallocate.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_long, ctypes.c_long)
 _PUNCH_HOLE = 3
+_CLOSE_ON_EXEC = 1
 
 
 class Piece(NamedTuple):
@@ -27,7 +31,7 @@ class Piece(NamedTuple):
 
 class Pool:
     def __init__(self) -> None:
-        self._descriptor = os.memfd_create("carmtui")
+        self._descriptor = system.call("memfd_create", b"carmtui", _CLOSE_ON_EXEC)
         self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
         self._size = 0
         self._free: defaultdict[int, list[Piece]] = defaultdict(list)
@@ -58,7 +62,7 @@ class Pool:
         protection = mmap.PROT_READ | mmap.PROT_WRITE
         address = _libc.mmap(0, size, protection, mmap.MAP_SHARED, self._descriptor, piece.offset)
         if address == -1:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+            raise last_error()
         self._views[piece] = (address, size)
         return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
 

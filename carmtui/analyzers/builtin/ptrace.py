@@ -51,10 +51,14 @@ class SignalInfo(ctypes.Structure):
     )
 
 
+def last_error() -> OSError:
+    number = ctypes.get_errno()
+    return OSError(number, os.strerror(number))
+
+
 def _request(request: int, tid: int, address: int = 0, data: object = 0) -> None:
     if _libc.ptrace(request, tid, address, data) == -1:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number))
+        raise last_error()
 
 
 def seize(tid: int) -> None:

@@ -1,11 +1,12 @@
 """What the runtime asks of the tracer."""
 
 import errno
+from functools import partial
 
 from carmtui.analyzers.blocks import Block
 from carmtui.analyzers.builtin import ptrace, snippets
 from carmtui.analyzers.builtin.family import Family
-from carmtui.analyzers.builtin.image import ImageFull
+from carmtui.analyzers.builtin.image import ImageSpent
 from carmtui.analyzers.builtin.layout import Doorbell, Request
 from carmtui.analyzers.builtin.ptrace import NO_SYSCALL, Registers
 from carmtui.analyzers.builtin.scanning import LONGEST_INSTRUCTION, sets_gs
@@ -58,9 +59,10 @@ class Requests:
         windows = thread.space.windows
         while window := windows.covering(thread.task, address):
             try:
+                window.image.update(partial(thread.task.read, window.start))
                 return window.base + window.image.entry(address - window.start)
-            except ImageFull:
-                thread.space.shared.library.grow(window.image)
+            except ImageSpent:
+                thread.space.shared.library.make_room(window.image)
                 self._close(thread, [window])
         return None
 

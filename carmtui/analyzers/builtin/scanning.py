@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 import iced_x86 as iced
-from iced_x86 import Code, EncodingKind, FlowControl, Instruction, Mnemonic
+from iced_x86 import Code, EncodingKind, FlowControl, Instruction, Mnemonic, OpKind, Register
 
 from carmtui.analyzers.costs.x86_elements import element_source
 
@@ -92,6 +92,17 @@ class Scanner:
 
     def instructions(self, start: int, end: int) -> list[Instruction]:
         return list(iced.Decoder(64, self.source[start:end], ip=start))
+
+    def up_to_first_store(self, block: Scan) -> int:
+        """How many instructions of a block are sure to run before it can have rewritten itself."""
+        if block.ending != BRANCH or block.last.near_branch64 != block.start:
+            for count, instruction in enumerate(self.instructions(block.start, block.body_end), 1):
+                if (
+                    instruction.op0_kind == OpKind.MEMORY
+                    and instruction.memory_base != Register.RSP
+                ):
+                    return count
+        return MAX_INSTRUCTIONS
 
     def displacement_at(self, instruction: Instruction) -> int:
         """Where the displacement of a rip-relative operand stands."""

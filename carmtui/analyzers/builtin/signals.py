@@ -17,8 +17,9 @@ _INTERRUPTED = 2**64 - errno.EINTR
 _RESTART_UNLESS_HANDLED = 2**64 - 514  # the kernel's ERESTARTNOHAND
 _FROM_TIMER, _FROM_KERNEL = -2, 0x80
 _INTERVAL_TIMERS = (signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF)
-# A handler costs several stops. A fast timer would leave the program no time between them.
-_RESPITE_SECONDS = 1e-3
+# A handler costs several stops. A fast timer would leave the program no time between them, so
+# after a handler the program runs for twice as long as that took, within these bounds.
+_MIN_RESPITE_SECONDS, _MAX_RESPITE_SECONDS = 1e-3, 0.1
 
 
 class _Held(NamedTuple):
@@ -30,6 +31,8 @@ class _Held(NamedTuple):
 class _State:
     held: _Held | None = None  # until the thread leaves the runtime
     delivered_at: Registers | None = None  # until we see whether a handler starts
+    arrived: float = 0  # the last signal
+    respite_seconds: float = 0
     respite_ends: float = 0
 
 
@@ -47,14 +50,15 @@ class Signals:
         tid, state = thread.task.tid, self._states.setdefault(thread, _State())
         self.end_respite(thread)
         info, registers = ptrace.signal_info(tid), ptrace.registers(tid)
-        if (
-            _is_tick(info)
-            and time.monotonic() < state.respite_ends
-            and _computes(thread, registers)
-        ):
-            self._postpone(thread, info.number)
-            return
-        stopped_at = registers.rip
+        now = time.monotonic()
+        if _is_tick(info) and state.respite_seconds and _computes(thread, registers):
+            if registers.rip == thread.space.mapper.label("resume"):  # it has not run yet
+                state.respite_ends = now + state.respite_seconds
+            state.respite_seconds = 0
+            if now < state.respite_ends:
+                self._postpone(thread, info.number)
+                return
+        stopped_at, state.arrived = registers.rip, now
         if settled := thread.settle(registers, is_fault(info)):
             if info.code > 0 and info.address == stopped_at:
                 info.address = settled.rip
@@ -102,7 +106,9 @@ class Signals:
         thread.task.block_signals()  # the call itself sets the mask
         restored = thread.task.perform_syscall(thread.space.mapper.label("at_syscall"), registers)
         restored.orig_rax = NO_SYSCALL
-        self._states.setdefault(thread, _State()).respite_ends = time.monotonic() + _RESPITE_SECONDS
+        state, now = self._states.setdefault(thread, _State()), time.monotonic()
+        seconds = min(max(2 * (now - state.arrived), _MIN_RESPITE_SECONDS), _MAX_RESPITE_SECONDS)
+        state.respite_seconds, state.respite_ends = seconds, now + seconds
         return restored
 
     def next_deadline(self) -> tuple[float, Thread] | None:

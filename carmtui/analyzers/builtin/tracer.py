@@ -28,11 +28,13 @@ class Tracer:
         self._root = 0
         self._root_status: int | None = None
         self._is_cancelled = False
+        self._traced: set[int] = set()
         self._unannounced: dict[int, int] = {}  # children that stopped before their parent did
 
     def run(self, root: int) -> int | None:
         """Follow the program to its end, and return its wait status."""
         self._root = root
+        self._traced.add(root)
         try:
             while not self._is_cancelled and self._is_running():
                 tid, status = self._next_stop()
@@ -64,13 +66,18 @@ class Tracer:
 
     def _handle(self, tid: int, status: int) -> None:
         event, thread = status >> 16, self.family.threads.get(tid)
+        self._traced.add(tid)
         if not os.WIFSTOPPED(status):
             self._end(tid)
             if tid == self._root:
                 self._root_status = status
         elif event == Event.EXIT:
             self._end(tid)
-            (ptrace.proceed if tid == self._root else ptrace.detach)(tid)
+            if tid == self._root:  # we want its status, and its other threads may run on
+                self._traced.add(tid)
+                ptrace.proceed(tid)
+            else:
+                ptrace.detach(tid)
         elif event == Event.EXEC:
             self._resume(*self.family.start_program(tid))
         elif thread is None:
@@ -93,7 +100,7 @@ class Tracer:
             ptrace.proceed(tid, 0 if status >> 16 else os.WSTOPSIG(status))
 
     def _birth(self, parent: Thread) -> None:
-        tid = ptrace.event_message(parent.task.tid)
+        self._traced.add(tid := ptrace.event_message(parent.task.tid))
         if tid in self._unannounced:
             self._stops.put_back(tid, self._unannounced.pop(tid))
         with suppress(ProcessLookupError):
@@ -141,17 +148,20 @@ class Tracer:
     def _end(self, tid: int) -> None:
         if thread := self.family.threads.get(tid):
             self._signals.forget(thread)
+        self._traced.discard(tid)
         self._unannounced.pop(tid, None)
         self.family.end(tid)
 
     def _signal_all(self) -> None:
-        is_root_alive = self._root != 0 and self._root_status is None
-        for tid in (*[self._root] * is_root_alive, *self.family.threads, *self._unannounced):
+        for tid in self._traced.copy():
             with suppress(ProcessLookupError):
                 os.kill(tid, signal.SIGKILL)
 
     def _kill_all(self) -> None:
         self._signal_all()
+        for tid in self._traced:
+            with suppress(ProcessLookupError):
+                ptrace.proceed(tid)  # a task that has stopped on its way out takes no signal
         with suppress(ChildProcessError):
             while True:
                 tid, status = self._stops.next()

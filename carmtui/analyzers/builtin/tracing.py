@@ -56,8 +56,8 @@ class TracingWriter(Writer):
         self._cursor = self._scratch = 0
         self._filled = 0  # bytes beyond the cursor
 
-    def scan(self, start: int) -> Scan:
-        block = self.scanner.scan(start, _MAX_INSTRUCTIONS)
+    def scan(self, start: int, limit: int = _MAX_INSTRUCTIONS) -> Scan:
+        block = self.scanner.scan(start, min(limit, _MAX_INSTRUCTIONS))
         spare, self._accesses, self._waits = _LENDABLE, {}, False
         for done, instruction in enumerate(self.scanner.instructions(start, block.end)):
             remaining = spare - used_registers(instruction)

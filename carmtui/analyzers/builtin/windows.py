@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from carmtui.analyzers.blocks import Block
 from carmtui.analyzers.builtin import layout, snippets
-from carmtui.analyzers.builtin.image import Image, VolatileImage
+from carmtui.analyzers.builtin.image import Image
 from carmtui.analyzers.builtin.library import Library
 from carmtui.analyzers.builtin.mapper import Mapper
 from carmtui.analyzers.builtin.maps import Mapping, Maps
@@ -55,14 +55,9 @@ class Windows:
         return None
 
     def covering(self, task: Task, address: int) -> Window | None:
-        """The window of one of the program's addresses, with its present bytes; None if no code."""
+        """The window of one of the program's addresses; None if there is no code."""
         for window in self._open:
             if window.start <= address < window.end:
-                if isinstance(window.image, VolatileImage):
-                    code = task.read(window.start, len(window.image.source.code))
-                    if len(code) < len(window.image.source.code):
-                        return None
-                    window.image.refresh(code)
                 return window
         return self._open_window(task, address)
 

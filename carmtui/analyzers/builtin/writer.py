@@ -71,8 +71,8 @@ class Writer:
     def place(self) -> int:
         return self.base + len(self.code)
 
-    def scan(self, start: int) -> Scan:
-        return self.scanner.scan(start)
+    def scan(self, start: int, limit: int = scanning.MAX_INSTRUCTIONS) -> Scan:
+        return self.scanner.scan(start, limit)
 
     def block(self, block: Scan, counter: int) -> int | None:
         """Return the block that must come next, or be jumped to, if any."""
@@ -105,8 +105,7 @@ class Writer:
 
     def check_unchanged(self, block: Scan, counter: int) -> None:
         """For writable code: compare the block with what was translated, each time it starts."""
-        self._counter = counter
-        self._copy(block, block.start, block.start, 0)
+        self._add_span((self.place, block.start, block.start, block.start, counter, 0))
         source = self.scanner.source[block.start : max(block.end, block.start + 1)]
         width = max(size for size in (1, 2, 4, 8) if size <= len(source))
         restore = RESTORE[RAX] + RESTORE[RCX]
