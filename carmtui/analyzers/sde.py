@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from carmtui.analyzers.backend import Settings, Totals
 from carmtui.analyzers.launch import Launch, Launcher, run
 from carmtui.analyzers.native.records import Timing
+from carmtui.analyzers.ranks import own_rank
 from carmtui.analyzers.trial import try_tool
-from carmtui.cluster.ranks import own_rank
 from carmtui.errors import InputError, MeasurementError
 from carmtui.events import Notice, Report
 from carmtui.formats.sde import Mix

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from carmtui.errors import InputError
+from carmtui.errors import InputError, StoreError
 from carmtui.events import Report, RunStored
 from carmtui.formats.export import flat_rows
 from carmtui.formats.found import UNKNOWN_MACHINE, Hints
@@ -48,16 +48,24 @@ def import_paths(
         run = item.run if item.is_own else _judged(_named(item), found)
         try:
             run = _placed(run, item.is_own, store)
+            if run.id not in store:
+                _save(run, store)
+                report(RunStored(run.id))
+            elif run.id not in runs:
+                already_stored.add(run.id)
+            runs[run.id] = run
         except InputError as error:
             files.refused.append(item.source.refusal(error.cause.rstrip("."), error.remedy))
-            continue
-        if run.id not in store:
-            store.save(run)
-            report(RunStored(run.id))
-        elif run.id not in runs:
-            already_stored.add(run.id)
-        runs[run.id] = run
     return Imported(list(runs.values()), already_stored, files.refused, files.skipped)
+
+
+def _save(run: Run, store: Store) -> None:
+    try:
+        store.save(run)
+    except StoreError as error:
+        if isinstance(error.__cause__, ValueError):  # the file is at fault, not the store
+            raise InputError("it holds a count beyond 2^63, the most that can be stored") from error
+        raise
 
 
 def _digest(*content: object) -> str:

@@ -106,6 +106,7 @@ def test_an_id_cannot_lead_out_of_the_store(refusal_of, tmp_path):
         (bytes(range(256)), "not known"),
         (gzip.compress(POINTS.encode())[:-6], "cut off"),
         (b'{"empirical": {"gbytes": {"data": [["L1", 10', "cut off"),
+        (b"name,flops,bytes\nx,1e25,8\n", "beyond 2^63"),
         (b"PAR1 and no more", "cut off"),
     ],
 )

@@ -10,8 +10,8 @@ from carmtui import toolchain
 from carmtui.analyzers.backend import Settings, Totals
 from carmtui.analyzers.launch import Launcher, check_exit, run
 from carmtui.analyzers.perf import events
+from carmtui.analyzers.ranks import own_rank
 from carmtui.analyzers.trial import try_tool
-from carmtui.cluster.ranks import own_rank
 from carmtui.errors import InputError, MeasurementError
 from carmtui.events import Notice, Report
 from carmtui.formats import counters
