@@ -13,6 +13,8 @@ from carmtui.plot import catalogue
 from carmtui.plot.view import View
 from carmtui.store import Store
 
+_MIX_NAMES = {"1:0": "load-only", "0:1": "store-only"}  # as `bench` spells them
+
 
 def plot(
     runs: Annotated[
@@ -70,7 +72,7 @@ def plot(
         isa=isa and isa.lower(),
         precision=precision and precision.lower(),
         threads=threads,
-        mix=mix and mix.lower(),
+        mix=mix and _MIX_NAMES.get(mix, mix.lower()),
         core_kind=core_kind,
         model=model,
         path=path,

@@ -8,6 +8,7 @@ from carmtui.model import comparison
 from carmtui.model.run import Run
 from carmtui.plot import series
 from carmtui.plot.figure import Figure
+from carmtui.plot.population import Population
 from carmtui.plot.roofline import Roofline
 from carmtui.plot.view import View, check_view
 
@@ -17,7 +18,7 @@ Kind = Literal["roofline", "curve", "scaling", "timeline"]
 def _roofline(runs: Sequence[Run], view: View) -> list[Figure]:
     if view.path and (pieces := comparison.compare(runs)):
         runs = [*comparison.path(runs, pieces), *(run for run in runs if not run.points)]
-    roofline = Roofline(runs, view)
+    roofline = Roofline(Population(runs), view)
     return [] if roofline.is_empty else [roofline.figure()]
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from carmtui.model.display import printable
 from carmtui.model.point import Point
+from carmtui.model.run import Run
 from carmtui.model.traffic import Model, intensities
 from carmtui.plot.figure import COLOURS, SHAPES, Colour, Key, Line, Mark, Shape
 from carmtui.plot.roof_lines import LEVEL_COLOURS
@@ -34,37 +35,45 @@ class Placed(Struct, frozen=True):
     level: str | None = None
 
 
-def overview(points: Sequence[Point]) -> Sequence[Point]:
-    """Without the points of single ranks, where there are points for all ranks together."""
-    return [point for point in points if point.rank is None] or points
-
-
 def by_scope(points: Sequence[Point], model: Model) -> Iterator[Placed]:
     keys = {scope: Key(text=scope, colour=c, shape=s) for scope, (c, s) in _SCOPE_LOOKS.items()}
     skipped = shared_start(points)
     for point in points:
-        yield from place(point, model, keys[point.scope], _name(point, skipped))
+        yield from _place(point, model, keys[point.scope], _name(point, skipped))
 
 
-def by_run(runs: Sequence[tuple[str, Sequence[Point]]], model: Model) -> Iterator[Placed]:
-    for (name, points), colour, shape in zip(runs, cycle(COLOURS), cycle(SHAPES), strict=False):
+def by_run(runs: Sequence[tuple[Run, Sequence[Point]]], model: Model) -> Iterator[Placed]:
+    names = [run.name for run, _ in runs]
+    for (run, points), colour, shape in zip(runs, cycle(COLOURS), cycle(SHAPES), strict=False):
+        name = run.name if names.count(run.name) == 1 else f"{run.name}, run {run.id}"
         key = Key(text=printable(name), colour=colour, shape=shape)
         for point in points:
-            yield from place(point, model, key, _name(point))
+            yield from _place(point, model, key, _name(point))
 
 
-def along_path(runs: Sequence[tuple[str, Sequence[Point]]], model: Model) -> Iterator[Placed]:
+def along_path(runs: Sequence[tuple[Run, Sequence[Point]]], model: Model) -> Iterator[Placed]:
     """Each version by its first point that can be drawn."""
     key = Key(text="versions, in order", colour="pink", shape="circle")
-    for step, (name, points) in enumerate(runs, 1):
+    for step, (run, points) in enumerate(runs, 1):
         for point in [point for point in points if not point.why_not_plotted][:1]:
-            yield from place(point, model, key, printable(name), step)
+            yield from _place(point, model, key, printable(run.name), step)
 
 
-def place(
+def as_dots(ranks: Sequence[Point], model: Model) -> list[Placed]:
+    if model != "carm":
+        return [item for point in ranks for item in _place(point, model, RANKS, None)]
+    # The short way, as there may be thousands for each key press.
+    return [
+        Placed(point, Mark(x=point.ai, y=point.gflops, colour="grey", shape="dot"), RANKS)
+        for point in ranks
+        if point.ai and point.gflops
+    ]
+
+
+def _place(
     point: Point, model: Model, key: Key, label: str | None, step: int | None = None
 ) -> Iterator[Placed]:
-    if not point.gflops:
+    if not point.gflops or (model == "carm" and point.why_not_plotted):
         return
     at_core: list[tuple[str | None, float]] = [(None, point.ai)] if point.ai else []
     beyond = [] if model == "carm" else [(at.level, at.ai) for at in intensities(point, model)]

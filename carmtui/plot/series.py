@@ -13,7 +13,7 @@ from carmtui.model.roofline import by_setting
 from carmtui.model.run import Run
 from carmtui.plot.axis import Axis, axis_around
 from carmtui.plot.figure import COLOURS, SHAPES, XY, Colour, Figure, Key, Line, Mark
-from carmtui.plot.point_marks import overview
+from carmtui.plot.population import overview
 from carmtui.plot.roof_lines import colour_of, rate_unit
 from carmtui.plot.view import View, describe, settle
 

@@ -83,7 +83,7 @@ def _put_marks(cells: Cells, room: Room, marks: tuple[Mark, ...]) -> dict[Cell, 
 
 
 def _name_mark(cells: Cells, room: Room, cell: Cell, mark: Mark) -> None:
-    budget = 200 if mark.highlighted else 12 if mark.step else 3
+    budget = 200 if mark.highlighted else 12 if mark.step else 5
     if label := room.claim(_places_beside(cell, mark, max(cells.columns // 4, 12)), budget):
         cells.write(*label, _ink(mark, "none"))
 
@@ -128,7 +128,14 @@ def _places_beside(cell: Cell, mark: Mark, longest: int) -> Iterator[Candidate[L
         text = f" {text} "
     length = cell_len(text)
     beside = [(2, 0), (-length - 1, 0)]
-    over = [(-(length // 2), 1), (-(length // 2), -1), (0, -1), (1 - length, 1)]
+    over = [
+        (-(length // 2), 1),
+        (-(length // 2), -1),
+        (0, -1),
+        (1 - length, 1),
+        (2, -1),
+        (-length, -1),
+    ]
     offsets = over[:1] + beside[1:] if mark.shape == "ridge" else beside + over
     for rank, (right, up) in enumerate(offsets):
         start = column + right

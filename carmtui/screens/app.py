@@ -47,8 +47,6 @@ class CarmApp(App[None], inherit_bindings=False):
     DEFAULT_MODE = "Roofline"
     theme = Reactive(THEME.name)  # from the start, since a change parses all styles again
     ALLOW_SELECT = False
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "narrow"), (140, "wide")]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "low"), (32, "tall")]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             key(str(digit), f"page({name!r})", name, purpose)
@@ -79,6 +77,8 @@ class CarmApp(App[None], inherit_bindings=False):
         if not is_utf8():
             self._plain_filters.append(AsciiOnly())
         self.animation_level = "none"
+        self.HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (140, "wide")]
+        self.VERTICAL_BREAKPOINTS = [(0, "low"), (32, "tall")]
         for name in PAGES:
             self.add_mode(
                 name, (lambda: self.home) if name == "Roofline" else partial(_new_page, name)

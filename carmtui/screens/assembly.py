@@ -34,7 +34,7 @@ class Assembly(Dialog[None]):
     def __init__(self, plan: Preview) -> None:
         super().__init__("Generated assembly", "code")
         self._plan = plan
-        self._table: RecordTable[Kernel] = RecordTable()
+        self._table: RecordTable[Kernel] = RecordTable(self._show_code)
         self.code = Static()
 
     def compose_body(self) -> ComposeResult:
@@ -49,7 +49,7 @@ class Assembly(Dialog[None]):
         names: Column[Kernel] = Column("Kernel", lambda kernel: kernel.spec.name)
         self._table.fill(Listing("", [names], self._plan.kernels))
 
-    def on_record_table_moved(self) -> None:
+    def _show_code(self) -> None:
         kernel = self._table.current
         code = Text(kernel.assembly.expandtabs(4) if kernel else "")
         for pattern, colour in _COLOURS.items():

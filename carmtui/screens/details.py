@@ -18,10 +18,10 @@ from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import ridge
 from carmtui.model.run import Run
+from carmtui.plot import view
 from carmtui.plot.figure import Colour, shortened
 from carmtui.plot.palette import PALETTE
 from carmtui.plot.roof_lines import colour_of, rate_unit
-from carmtui.plot.view import describe
 from carmtui.screens.look import ACCENT, BAD, QUIET, WARNING
 from carmtui.screens.text import bar, facts, heading, one_line, plain, tabulated
 
@@ -31,7 +31,19 @@ _MIX_ROWS, _SOURCE_LINES = 5, 10
 _LARGEST_SOURCE_BYTES = 4 << 20
 
 
-def point_summary(point: Point) -> Text:
+def title_of(record: Point | Roof | Version) -> str:
+    if isinstance(record, Roof):
+        return f"{record.label} roof"
+    return record.run_name if isinstance(record, Version) else f"{record.scope} {record.name}"
+
+
+def describe(record: Point | Roof | Version, run: Run) -> RenderableType:
+    if isinstance(record, Roof):
+        return _roof(record, run)
+    return _version(record, run) if isinstance(record, Version) else _point(record, run)
+
+
+def _summary(point: Point) -> Text:
     """The verdict, or why there is none."""
     if reason := point.why_not_plotted:
         return Text.assemble(("Not plotted: ", f"bold {WARNING}"), f"{reason}.")
@@ -44,11 +56,11 @@ def point_summary(point: Point) -> Text:
     return text
 
 
-def point_details(point: Point, run: Run) -> RenderableType:
+def _point(point: Point, run: Run) -> RenderableType:
     diagnosis = point.diagnosis
     later = [f"Then: {step}" for step in diagnosis.steps[1:]] if diagnosis else []
     return Group(
-        point_summary(point),
+        _summary(point),
         *(plain(step, QUIET) for step in later),
         Text(),
         facts(_figures(point)),
@@ -59,10 +71,10 @@ def point_details(point: Point, run: Run) -> RenderableType:
     )
 
 
-def version_details(version: Version, run: Run) -> RenderableType:
+def _version(version: Version, run: Run) -> RenderableType:
     changes = ", ".join(version.changes)
     lead = [Text.assemble(("Changed: ", "bold"), plain(changes))] if changes else []
-    return Group(*lead, point_details(version.point, run))
+    return Group(*lead, _point(version.point, run))
 
 
 def _figures(point: Point) -> Iterator[tuple[str, str | Text | None]]:
@@ -94,7 +106,7 @@ def _figures(point: Point) -> Iterator[tuple[str, str | Text | None]]:
         slowest = f"rank {point.slowest_rank} takes {point.time_imbalance:.2f}x the mean time"
         yield "Imbalance", slowest
     if point.estimated:
-        yield "~", Text("estimated: a sampled time, or bytes from counters", QUIET)
+        yield "~", Text("estimated, from samples or counters", QUIET)
 
 
 def _instruction_mix(point: Point) -> Iterator[RenderableType]:
@@ -161,7 +173,7 @@ def _source(point: Point, run: Run) -> Iterator[RenderableType]:
         yield numbered
 
 
-def roof_details(roof: Roof, run: Run) -> RenderableType:
+def _roof(roof: Roof, run: Run) -> RenderableType:
     work = "FLOP" if roof.kind == "compute" else "bytes"
     rate = Text(f"{number(roof.rate)} {rate_unit(roof)}", f"bold {PALETTE[colour_of(roof)]}")
     clock = f" at {number(roof.clock_ghz)} GHz" if roof.clock_ghz else ""
@@ -175,7 +187,7 @@ def roof_details(roof: Roof, run: Run) -> RenderableType:
             f"{display.size(roof.working_set_bytes)} a thread" if roof.working_set_bytes else None,
         ),
         ("Ridge", f"{number(knee)} FLOP/byte" if knee else None),
-        ("Setting", ", ".join(describe([roof]))),
+        ("Setting", ", ".join(view.describe([roof]))),
         ("Noisy", Text("perhaps below the true ceiling", WARNING) if roof.noisy else None),
         ("Emulated", Text("no real machine's figure", WARNING) if roof.emulated else None),
     ]
@@ -185,7 +197,7 @@ def roof_details(roof: Roof, run: Run) -> RenderableType:
 def run_details(run: Run) -> RenderableType:
     verdict = next((point for point in run.points[:1]), None)
     return Group(
-        facts([*_origin(run), ("Verdict", point_summary(verdict) if verdict else None)]),
+        facts([*_origin(run), ("Verdict", _summary(verdict) if verdict else None)]),
         *_notes(run),
         *([heading("Conditions")] if run.conditions else []),
         facts((name, str(value)) for name, value in run.conditions.items() if value is not None),

@@ -16,7 +16,7 @@ from carmtui.screens.form import Field, Form
 from carmtui.screens.inputs import PathInput, expanded
 from carmtui.screens.keys import KeyBar, key
 from carmtui.screens.look import stylesheet
-from carmtui.screens.run_table import RunTable
+from carmtui.screens.run_table import MARK_KEY, RunTable
 from carmtui.screens.search import SearchLine
 from carmtui.screens.text import one_line, plain
 
@@ -74,7 +74,7 @@ class Reading(Dialog[None]):
 class Confirm(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("y", "dismiss(True)", "Yes", "Go ahead", show=True),
-        key("n", "dismiss(False)", "No", "Leave it as it is", show=True),
+        key("n", "dismiss(None)", "No", "Leave it as it is", show=True),
     ]
 
     def __init__(self, heading: str, question: str) -> None:
@@ -103,7 +103,7 @@ class AskPath(Dialog[Path]):
             self.dismiss(expanded(typed))
 
 
-class AskImport(Dialog[tuple[Path, float | None]]):
+class AskImport(Dialog[tuple[Path, float | None, int | None]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "accept", "Import", "Import it", show=True, priority=True)
     ]
@@ -116,6 +116,7 @@ class AskImport(Dialog[tuple[Path, float | None]]):
             [
                 Field("path", "File or folder", sources, editor=PathInput()),
                 Field("time", "Run time", timing),
+                Field("bits", "SVE bits", "Only perf's counts from an SVE machine need it."),
             ]
         )
 
@@ -126,11 +127,12 @@ class AskImport(Dialog[tuple[Path, float | None]]):
         values = self._form.values
         try:
             time_s = float(values["time"]) if "time" in values else None
+            bits = int(values["bits"]) if "bits" in values else None
         except ValueError:
-            self._form.flag(["time"])
+            self._form.flag([name for name in ("time", "bits") if name in values])
         else:
             if "path" in values:
-                self.dismiss((expanded(values["path"]), time_s))
+                self.dismiss((expanded(values["path"]), time_s, bits))
 
 
 class ChooseRuns(Dialog[list[str]]):
@@ -138,6 +140,7 @@ class ChooseRuns(Dialog[list[str]]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "accept", "Show", "Show the marked runs, or this one", show=True),
+        MARK_KEY,
         key("slash", "search", "Filter", "Filter the runs", show=True),
     ]
 
@@ -145,6 +148,7 @@ class ChooseRuns(Dialog[list[str]]):
         super().__init__(heading, "list")
         self._table = RunTable()
         self._entries, self._table.marked = entries, set(marked)
+        self._began_marked = bool(marked)
 
     def compose_body(self) -> ComposeResult:
         yield self._table
@@ -153,8 +157,12 @@ class ChooseRuns(Dialog[list[str]]):
     def on_mount(self) -> None:
         self._table.list_runs(self._entries)
 
+    def action_mark(self) -> None:
+        self._table.toggle_mark()
+
     def action_search(self) -> None:
         self.query_one(SearchLine).open()
 
     def action_accept(self) -> None:
-        self.dismiss([entry.id for entry in self._table.chosen()] or None)
+        is_cleared = self._began_marked and not self._table.marked
+        self.dismiss([] if is_cleared else [entry.id for entry in self._table.chosen()] or None)

@@ -37,7 +37,9 @@ class JobsScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.table: RecordTable[JobRow] = RecordTable("No jobs. Start one under 3 or 4.")
+        self.table: RecordTable[JobRow] = RecordTable(
+            self._moved, "No jobs. Start one under 3 or 4."
+        )
         self.output, self._status = JobOutput(), Pane("progress")
         self._rows: list[JobRow] = []
 
@@ -78,7 +80,7 @@ class JobsScreen(Page):
                 [(job, seen.status if job.id == seen.job.id else s) for job, s in self._rows]
             )
 
-    def on_record_table_moved(self) -> None:
+    def _moved(self) -> None:
         self.refresh_bindings()
         row, monitor = self.table.current, self.query_one("#monitor")
         monitor.display = row is not None

@@ -54,7 +54,7 @@ class Launcher(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "start", "Start", "Start with these settings", show=True, priority=True),
         key("ctrl+c", "stop", "Stop", "Stop, and keep what is finished", show=True, priority=True),
-        key("n", "let_go", "New", "Leave the job to Slurm, and fill in another", show=True),
+        key("ctrl+n", "let_go", "New", "Leave the job to Slurm, and fill in another", show=True),
         *FIELD_KEYS,
     ]
 

@@ -1,6 +1,7 @@
 """The run that the app opens on."""
 
 import os
+import sys
 from collections.abc import Callable
 
 import msgspec
@@ -40,6 +41,7 @@ def read_newest_ahead(store: Store) -> Callable[[], Newest]:
     if child == 0:
         try:
             os.close(reader)
+            sys.modules["numpy"] = None  # type: ignore[assignment]  # half of Arrow's start-up
             with os.fdopen(writer, "wb") as pipe:
                 pipe.write(msgspec.msgpack.encode(read_newest(store)))
         finally:

@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.worker import Worker, get_current_worker
+from textual.worker import get_current_worker
 
 from carmtui.errors import CarmError
 from carmtui.screens.keys import KeyBar
@@ -73,7 +73,7 @@ class Page(Screen[None]):
         then: Callable[[Result], object],
         slot: str | None = None,
         otherwise: Callable[[CarmError], object] | None = None,
-    ) -> Worker[None]:
+    ) -> None:
         """Newer work in the same slot supersedes older. By default an error is shown in a box."""
 
         def run() -> None:
@@ -87,15 +87,13 @@ class Page(Screen[None]):
             worker = get_current_worker()
             self.call_later(lambda: worker.is_cancelled or finish())
 
-        return self.run_worker(
-            run, thread=True, group=slot or "default", exclusive=slot is not None
-        )
+        self.run_worker(run, thread=True, group=slot or "default", exclusive=slot is not None)
 
     def ask(self, dialog: Screen[Result | None], then: Callable[[Result], object]) -> None:
         """`then` is called only if the user goes ahead."""
 
         def answered(answer: Result | None) -> None:
-            if answer:
+            if answer is not None:
                 then(answer)
 
         self.app.push_screen(dialog, answered)

@@ -1,5 +1,7 @@
 """The widget that shows a figure."""
 
+from itertools import zip_longest
+
 from msgspec.structs import replace
 from textual.geometry import Region
 from textual.strip import Strip
@@ -30,8 +32,9 @@ class PlotView(Widget):
         return self._figure
 
     def show(self, figure: Figure | None) -> None:
-        self._figure = figure
-        if (mark := self._highlighted()) and self._window and not self._in_sight(mark):
+        before, self._figure = self._highlighted(), figure
+        mark = self._highlighted()
+        if mark and mark != before and self._window and not self._in_sight(mark):
             x, y = self._window
             self._window = x.moved(x.position(mark.x) - 0.5), y.moved(y.position(mark.y) - 0.5)
         self._draw()
@@ -54,31 +57,32 @@ class PlotView(Widget):
         self._window = None
         self._draw()
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._draw))
-
-    def on_resize(self) -> None:
-        self._draw()
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._update_strips()  # for a new size or theme
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        strip, style = self._strips[y] if y < len(self._strips) else Strip([]), self.rich_style
-        return strip.adjust_cell_length(self.size.width, style).apply_style(style)
+        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width)
 
     def _draw(self) -> None:
-        (width, height), figure = self.size, self.figure
-        background = self.background_colors[1]
-        if self._drawn == (width, height, background, figure):
+        before = self._strips
+        self._update_strips()
+        pairs = enumerate(zip_longest(before, self._strips))
+        if changed := [Region(0, y, self.size.width, 1) for y, (old, new) in pairs if old != new]:
+            self.refresh(*changed)
+
+    def _update_strips(self) -> None:
+        (width, height), figure, style = self.size, self.figure, self.rich_style
+        if self._drawn == (width, height, style, figure):
             return
-        self._drawn = (width, height, background, figure)
+        self._drawn = (width, height, style, figure)
+        background = self.background_colors[1]
         tint = background.blend(background.get_contrast_text(1), _TINT_DEPTH).hex6
         rows = terminal.draw(figure, width, height, tint) if figure and width and height else []
-        before, self._strips = self._strips, [Strip(row) for row in rows]
-        if len(before) != len(rows):
-            self.refresh()
-        else:
-            pairs = enumerate(zip(before, self._strips, strict=True))
-            if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new]:
-                self.refresh(*changed)
+        rows += [[]] * (height - len(rows))
+        self._strips = [
+            Strip(row).apply_style(style).adjust_cell_length(width, style) for row in rows
+        ]
 
     def _highlighted(self) -> Mark | None:
         return (

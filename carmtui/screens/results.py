@@ -1,5 +1,6 @@
 """The Results screen: every stored run."""
 
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -24,7 +25,7 @@ from carmtui.screens.keys import key
 from carmtui.screens.look import ACCENT, BAD, QUIET, stylesheet
 from carmtui.screens.page import Page
 from carmtui.screens.plot_view import PlotView
-from carmtui.screens.run_table import RunTable
+from carmtui.screens.run_table import MARK_KEY, RunTable
 from carmtui.screens.search import SearchLine
 from carmtui.screens.text import Pane, bar, one_line, plain
 from carmtui.store import Listing
@@ -39,17 +40,18 @@ class ResultsScreen(Page):
     AUTO_FOCUS = "RunTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "Open", "Show this run on the roofline", show=True),
+        MARK_KEY,
         key("c", "compare", "Compare", "Compare the marked runs", show=True),
-        key("slash", "search", "Filter", "Filter the runs", show=True),
         key("e", "export", "Export", "Write the marked runs, or this one, to a file", show=True),
         key("I", "import", "Import", "Read another tool's results", show=True),
         key("d,delete", "delete", "Delete", "Delete the marked runs, or this one", show=True),
+        key("slash", "search", "Filter", "Filter the runs", show=True),
         key("D", "details", "Details", "All about this run"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.table = RunTable()
+        self.table = RunTable(self._moved)
         self.details, self._preview, self._status = Pane("details"), PlotView(), Pane("progress")
         self._previewed: Entry | None = None
 
@@ -88,7 +90,7 @@ class ResultsScreen(Page):
         self._status.display = text is not None
         self._status.show(text or "")
 
-    def on_record_table_moved(self) -> None:
+    def _moved(self) -> None:
         self.refresh_bindings()
         entry = self.table.current
         if entry != self._previewed:
@@ -130,6 +132,9 @@ class ResultsScreen(Page):
 
     def action_search(self) -> None:
         self.query_one(SearchLine).open()
+
+    def action_mark(self) -> None:
+        self.table.toggle_mark()
 
     def action_open(self) -> None:
         assert self.table.current
@@ -183,7 +188,7 @@ class ResultsScreen(Page):
     def action_import(self) -> None:
         self.ask(AskImport(), lambda asked: self._import(*asked))
 
-    def _import(self, path: Path, time_s: float | None) -> None:
+    def _import(self, path: Path, time_s: float | None, sve_bits: int | None) -> None:
         from carmtui.formats.importer import Imported, import_paths
 
         def report(event: Event) -> None:
@@ -204,4 +209,9 @@ class ResultsScreen(Page):
             if result.runs and not self.carm.home.runs:
                 self.carm.home.open_newest()
 
-        self.in_background(lambda: import_paths([path], self.carm.store, report, time_s), imported)
+        def failed(error: CarmError) -> None:
+            self.reload()
+            self.carm.complain(error)
+
+        work = partial(import_paths, [path], self.carm.store, report, time_s, sve_bits)
+        self.in_background(work, imported, otherwise=failed)

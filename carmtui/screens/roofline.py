@@ -1,22 +1,19 @@
 """The home screen: the plot, its points or roofs, and what is known about the one in focus."""
 
-import asyncio
 import re
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from msgspec.structs import replace
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container, Vertical
-from textual.worker import Worker
 
 from carmtui.errors import CarmError
-from carmtui.model.comparison import Version
-from carmtui.model.roof import Roof
 from carmtui.model.run import Run
 from carmtui.plot.catalogue import Kind
 from carmtui.plot.figure import Figure
@@ -28,14 +25,15 @@ from carmtui.screens.look import QUIET, stylesheet
 from carmtui.screens.newest import Newest, read_newest
 from carmtui.screens.page import Page
 from carmtui.screens.plot_view import PlotView
-from carmtui.screens.scene import Record, Scene, point_of
+from carmtui.screens.scene import Scene, point_of
 from carmtui.screens.search import SearchLine
-from carmtui.screens.table import RecordTable
+from carmtui.screens.table import Listing, RecordTable
 from carmtui.screens.text import Pane, one_line, plain
 from carmtui.screens.view_bar import FACET_KEYS, view_bar
 from carmtui.screens.welcome import WELCOME
 
 Value = TypeVar("Value")
+Opening = tuple[Scene | None, list[str]]  # the newest run, and what could not be read
 
 
 class RooflineScreen(Page):
@@ -71,7 +69,7 @@ class RooflineScreen(Page):
         self._first = first
         self.scene: Scene | None = None
         self.kind: Kind = "roofline"
-        self.table: RecordTable[Any] = RecordTable()
+        self.table: RecordTable[Any] = RecordTable(self._draw)
         self.plots = (PlotView(), PlotView("second"))  # some kinds have two panels
         self.details, self._view_bar, self._notice = Pane("details"), Pane("view"), Pane("notice")
         self._lists_ranks = False
@@ -92,33 +90,29 @@ class RooflineScreen(Page):
                     yield SearchLine(self.table)
                 yield self.details
 
-    async def on_mount(self) -> None:
-        self._notice.show(Text("Reading the store…", QUIET))
-        opening = self._open_newest(self._first, self.carm.take_up_work)
+    def on_mount(self) -> None:
+        def opened(found: Opening) -> None:
+            self._show_opening(found)
+            self.call_after_refresh(self.carm.take_up_work, found[0] is None)
+
+        reading = futures.ThreadPoolExecutor(1).submit(lambda: _opening(self._first()))
         # Usually it takes a moment, and then the first frame is already the plot.
-        await asyncio.wait([asyncio.ensure_future(opening.wait())], timeout=0.2)
+        if futures.wait([reading], timeout=0.2).done and not reading.exception():
+            opened(reading.result())
+        else:
+            self._notice.show(Text("Reading the store…", QUIET))
+            self.in_background(reading.result, opened, slot="open")
 
     def open_newest(self) -> None:
-        self._open_newest(lambda: read_newest(self.carm.store), lambda _: None)
+        store = self.carm.store
+        self.in_background(lambda: _opening(read_newest(store)), self._show_opening, slot="open")
 
-    def _open_newest(
-        self, read: Callable[[], Newest], then: Callable[[bool], object]
-    ) -> Worker[None]:
-        """`then` learns whether the store is empty."""
-
-        def load() -> tuple[Scene | None, list[str]]:
-            newest = read()
-            return newest.run and Scene([newest.run], View()), newest.problems
-
-        def opened(found: tuple[Scene | None, list[str]]) -> None:
-            scene, problems = found
-            self.show_scene(scene)
-            if problems:
-                more = f" {len(problems) - 1} more cannot be read." if problems[1:] else ""
-                self.carm.say(problems[0] + more, is_warning=True)
-            self.call_after_refresh(then, scene is None)
-
-        return self.in_background(load, opened, slot="open")
+    def _show_opening(self, found: Opening) -> None:
+        scene, problems = found
+        self.show_scene(scene)
+        if problems:
+            more = f" {len(problems) - 1} more cannot be read." if problems[1:] else ""
+            self.carm.say(problems[0] + more, is_warning=True)
 
     def open_runs(self, run_ids: Sequence[str], as_path: bool = False) -> None:
         shown = {run.id: run for run in self.runs}
@@ -138,31 +132,34 @@ class RooflineScreen(Page):
         self.set_class(scene is None, "empty")
         self._notice.show(WELCOME)
         self.kind = scene.kinds[0] if scene else "roofline"
+        self.scene = None  # the old rows do not go with the new kind
         self.query_one(SearchLine).action_drop()
-        self._change(scene)
-        self.table.move_to(0)
         self._reset_plots()
+        self._change(scene, cursor=0)
 
-    def _change(self, scene: Scene | None) -> None:
-        self.scene, self._lists_ranks, cursor = scene, False, self.table.cursor
+    def _change(self, scene: Scene | None, cursor: int | None = None) -> None:
+        self.scene, self._lists_ranks = scene, False
         if scene:
-            self.table.fill(scene.listing(self.kind))
-            self.table.move_to(cursor)
+            self._list(scene.listing(self.kind), self.table.cursor if cursor is None else cursor)
         self.refresh_bindings()
 
-    def on_record_table_moved(self) -> None:
-        self._draw()
+    def _list(self, listing: Listing[Any], cursor: int) -> None:
+        self.table.fill(listing, cursor)
+        # A short table leaves its room to the details.
+        self.query_one("#rows").styles.max_height = max(len(listing.records) + 4, 12)
 
     def _draw(self) -> None:
         if scene := self.scene:
             record = self.table.current
+            narrows = self.table.is_filtered and not (self._lists_ranks or scene.view.path)
+            scene.roofline.narrow_to(self.table.rows if narrows else None)
             figures = scene.figures(self.kind, record)
             self.set_class(len(figures) > 1, "two-panels")
             for plot, figure in zip(self.plots, [*figures, None, None], strict=False):
                 plot.show(figure and self._trimmed(figure, scene))
             self._view_bar.show(view_bar(scene, self.kind, point_of(record)))
-            self.details.border_title = one_line(_name(record) if record else "")
-            self.details.show(self._describe(scene, record) if record else "")
+            self.details.border_title = one_line(details.title_of(record) if record else "")
+            self.details.show(details.describe(record, scene.run_of(record)) if record else "")
 
     def _trimmed(self, figure: Figure, scene: Scene) -> Figure:
         """Without what the bar above and the table's markers already say."""
@@ -175,14 +172,6 @@ class RooflineScreen(Page):
         )
         legend = tuple(key for key in figure.legend if not (is_in_table and key.shape))
         return replace(figure, subtitle="", legend=legend)
-
-    def _describe(self, scene: Scene, record: Record) -> RenderableType:
-        run = scene.run_of(record)
-        if isinstance(record, Roof):
-            return details.roof_details(record, run)
-        if isinstance(record, Version):
-            return details.version_details(record, run)
-        return details.point_details(record, run)
 
     def _reset_plots(self) -> None:
         for plot in self.plots:
@@ -201,9 +190,9 @@ class RooflineScreen(Page):
             case "next_piece":
                 return len(scene.pieces) > 1
             case "ranks":
-                return scene.roofline.has_ranks
+                return scene.population.has_ranks
             case "versions":
-                return bool(scene.roofline.points)
+                return bool(scene.population.points)
         return True
 
     def action_zoom(self, steps: int) -> None:
@@ -244,19 +233,22 @@ class RooflineScreen(Page):
 
     def _choose(self, **choices: Any) -> None:
         assert self.scene
-        self._change(self.scene.viewed(replace(self.scene.view, **choices)))
+        self.scene.look(replace(self.scene.view, **choices))
+        self._change(self.scene)
 
     def action_ranks(self) -> None:
         assert self.scene
         point = point_of(self.table.current)
         if self._lists_ranks:
+            self.query_one(SearchLine).action_drop()
             self._change(self.scene)
             names = [(row.scope, row.name) for row in self.table.rows]
             whole = (point.scope, point.name) if point else None
             self.table.move_to(names.index(whole) if whole in names else 0)
-        elif point and (ranks := self.scene.roofline.ranks_of(point)):
-            self.table.fill(self.scene.list_ranks(ranks))
+        elif point and (ranks := self.scene.population.ranks_of(point)):
+            self.query_one(SearchLine).action_drop()
             self._lists_ranks = True
+            self._list(self.scene.list_ranks(ranks), cursor=0)
 
     def action_search(self) -> None:
         self.remove_class("full")
@@ -270,7 +262,10 @@ class RooflineScreen(Page):
         from carmtui.screens.dialogs import Reading
 
         if self.scene and (record := self.table.current):
-            content = Group(plain(_name(record), "bold"), self._describe(self.scene, record))
+            content = Group(
+                plain(details.title_of(record), "bold"),
+                details.describe(record, self.scene.run_of(record)),
+            )
             self.app.push_screen(Reading("Details", content))
 
     def action_machine(self) -> None:
@@ -292,7 +287,8 @@ class RooflineScreen(Page):
 
     def action_versions(self) -> None:
         def versions(run_ids: list[str]) -> None:
-            self.open_runs(run_ids, as_path=len(run_ids) > 1)
+            if run_ids:
+                self.open_runs(run_ids, as_path=len(run_ids) > 1)
 
         marked = [run.id for run in self.runs]
         self._pick("Mark the versions", lambda entry: entry.points > 0, marked, versions)
@@ -340,9 +336,5 @@ def _holds_roofs(entry: Entry) -> bool:
     return entry.kind != "analyze" and bool(entry.roofs or entry.curve)
 
 
-def _name(record: Record) -> str:
-    if isinstance(record, Roof):
-        return f"{record.label} roof"
-    if isinstance(record, Version):
-        return record.run_name
-    return f"{record.scope} {record.name}"
+def _opening(newest: Newest) -> Opening:
+    return Scene([newest.run], View()) if newest.run else None, newest.problems

@@ -1,9 +1,6 @@
 """A table of stored runs, some of which can be marked."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
-from textual.binding import BindingType
+from collections.abc import Callable, Sequence
 
 from carmtui.runfile import Entry
 from carmtui.screens.keys import key
@@ -11,14 +8,13 @@ from carmtui.screens.look import WARNING
 from carmtui.screens.table import Listing, RecordTable
 from carmtui.tables import RUN_COLUMNS
 
+# For the screen around it, so that it can come early in the footer.
+MARK_KEY = key("space", "mark", "Mark", "Mark or unmark this run", show=True)
+
 
 class RunTable(RecordTable[Entry]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("space", "mark", "Mark", "Mark or unmark this run", show=True)
-    ]
-
-    def __init__(self) -> None:
-        super().__init__("No runs yet.")
+    def __init__(self, moved: Callable[[], None] = lambda: None) -> None:
+        super().__init__(moved, "No runs yet.")
         self.marked: set[str] = set()
         self._entries: Sequence[Entry] = ()
 
@@ -32,7 +28,7 @@ class RunTable(RecordTable[Entry]):
         marked = [entry for entry in reversed(self._entries) if entry.id in self.marked]
         return marked or ([self.current] if self.current else [])
 
-    def action_mark(self) -> None:
+    def toggle_mark(self) -> None:
         if self.current:
             self.marked ^= {self.current.id}
             self.action_step(1)

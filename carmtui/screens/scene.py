@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -20,6 +19,7 @@ from carmtui.plot import catalogue, series
 from carmtui.plot.figure import Figure
 from carmtui.plot.palette import PALETTE
 from carmtui.plot.point_marks import shared_start
+from carmtui.plot.population import Population
 from carmtui.plot.roof_lines import colour_of
 from carmtui.plot.roofline import Roofline
 from carmtui.plot.terminal import GLYPHS
@@ -34,24 +34,14 @@ _SHARE: Column[Point] = Column(
 )
 _BOUND: Column[Point] = Column("Verdict", lambda p: p.diagnosis and p.diagnosis.bound)
 _START: Column[Point] = Column("Start", lambda point: point.start_s, duration, True)
-_POINTS_EXPENDABLE = (
-    "Node",
-    "Bytes",
-    "FLOPs",
-    "Scope",
-    "DRAM AI",
-    "Imbalance",
-    "Verdict",
-    "Time",
-    "Of roof",
-)
+_POINTS_EXPENDABLE = ("Imbalance", "Verdict", "Time", "Of roof")
 _ROOFS_EXPENDABLE = ("Per cycle", "Mix", "Type", "Cores", "Note", "Spread", "Set", "Ridge", "ISA")
 
 
 class Scene:
     def __init__(self, runs: Sequence[Run], view: View, piece: int = 0) -> None:
         """On a path, `piece` counts through what the versions have in common."""
-        self.runs, self.view = runs, view
+        self.runs = runs
         self.pieces = comparison.compare(runs) if view.path else []
         if self.pieces:
             usual = comparison.path(runs, self.pieces)[0].points[0]
@@ -61,15 +51,14 @@ class Scene:
         if self._versions:
             overlaid = [run for run in runs if not run.points]
             runs = [*comparison.path(runs, [self._versions]), *overlaid]
-        self.roofline = Roofline(runs, view)
+        self.population = Population(runs)
+        self.kinds = catalogue.suitable_kinds(self.runs) or ["roofline"]
+        self.look(view)
+
+    def look(self, view: View) -> None:
+        self.view, self.roofline = view, Roofline(self.population, view)
         self._charts: dict[catalogue.Kind, list[Figure]] = {}
-
-    def viewed(self, view: View) -> "Scene":
-        return self if view == self.view else Scene(self.runs, view, self.piece)
-
-    @cached_property
-    def kinds(self) -> list[catalogue.Kind]:
-        return catalogue.suitable_kinds(self.runs) or ["roofline"]
+        self._open_facets = [facet for facet in FACETS if len(self.choices(facet)) > 1]
 
     def figures(
         self, kind: catalogue.Kind, record: Record | None, highlighted: bool = True
@@ -96,15 +85,11 @@ class Scene:
         is_drawn_whole = kind == "timeline" or (kind, facet) == ("scaling", "threads")
         return not is_drawn_whole and facet in self._open_facets
 
-    @cached_property
-    def _open_facets(self) -> list[str]:
-        return [facet for facet in FACETS if len(self.choices(facet)) > 1]
-
     def run_of(self, record: Record) -> Run:
         if isinstance(record, Version):
             return next(run for run in self.runs if run.id == record.run_id)
         if isinstance(record, Point):
-            return self.roofline.run_of(record)
+            return self.population.run_of(record)
         shown = zip(self.runs, self.roofline.shown_runs(), strict=True) if self.runs[1:] else ()
         return next((run for run, cut in shown if record in cut.roofs + run.curve), self.runs[0])
 
@@ -135,8 +120,8 @@ class Scene:
             return self._list_points(
                 "Windows", [p for run in self.runs for p in series.windows_of(run)]
             )
-        if kind == "roofline" and self.roofline.points:
-            return self._list_points("Points", self.roofline.points)
+        if kind == "roofline" and self.population.points:
+            return self._list_points("Points", self.population.points)
         return self._list_roofs(self.numbers(kind, None))
 
     def list_ranks(self, ranks: Sequence[Point]) -> Listing[Any]:
@@ -168,6 +153,7 @@ class Scene:
         if skipped := shared_start(points):
             columns[1] = Column("Name", lambda point: point.name, lambda n: f"…{n[len(skipped) :]}")
         columns.insert(2, _START)
+        other_ai = "DRAM AI" if self.view.model == "carm" else "AI"
         columns = [dataclasses.replace(c, title="~") if c.title == "Est" else c for c in columns]
         if sum(bool(run.points) for run in self.runs) > 1:
             columns.insert(0, Column("Run", lambda point: self.run_of(point).name))
@@ -175,7 +161,7 @@ class Scene:
             noun,
             columns,
             points,
-            _POINTS_EXPENDABLE,
+            ("Node", "Bytes", "FLOPs", "Scope", other_ai, *_POINTS_EXPENDABLE),
             self._marker,
             attrgetter("why_not_plotted"),
             tables.matching_points,

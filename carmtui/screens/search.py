@@ -35,5 +35,7 @@ class SearchLine(Input):
         self.display = bool(self.value)
 
     def action_drop(self) -> None:
-        self.value = ""
+        if self.value:
+            self.value = ""
+            self._table.narrow_to("")
         self.action_keep()

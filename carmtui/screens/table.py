@@ -10,7 +10,6 @@ from rich.style import Style
 from textual import events
 from textual.binding import BindingType
 from textual.geometry import Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -51,11 +50,10 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         key("S", "reverse", "Reverse", "Reverse the order"),
     ]
 
-    class Moved(Message):
-        """Another record is under the cursor."""
-
-    def __init__(self, empty_text: str = "") -> None:
+    def __init__(self, moved: Callable[[], None] = lambda: None, empty_text: str = "") -> None:
+        """`moved` is called at once, so that what follows the cursor is drawn in the same frame."""
         super().__init__()
+        self._moved = moved
         self.rows: Sequence[Record] = ()  # filtered and sorted
         self.cursor = 0
         self._empty_text = empty_text
@@ -70,7 +68,12 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
     def current(self) -> Record | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def fill(self, listing: Listing[Record]) -> None:
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self._wanted)
+
+    def fill(self, listing: Listing[Record], cursor: int | None = None) -> None:
+        """By default the cursor stays on its record."""
         records = listing.records
         sample = [*records[:_SAMPLE], *records[_SAMPLE :: len(records) // _SAMPLE + 1]]
         self._natural = {
@@ -78,12 +81,12 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
             for column in used_columns(listing.columns, sample)
         }
         self._listing, self.border_title = listing, one_line(listing.title)
-        self._arrange(keep=self.current)
+        self._arrange(cursor)
         self.refresh_bindings()
 
     def narrow_to(self, wanted: str) -> None:
         self._wanted = wanted
-        self._arrange(keep=self.current)
+        self._arrange(cursor=None)
 
     def move_to(self, index: int) -> None:
         self.cursor = max(0, min(index, len(self.rows) - 1))
@@ -92,7 +95,7 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         self.scroll_to(y=top, animate=False, force=True, immediate=True)
         self.border_subtitle = f"{self.cursor + 1:,} of {len(self.rows):,}" if self.rows else ""
         self.refresh()
-        self.post_message(self.Moved())
+        self._moved()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(self.rows)
@@ -110,11 +113,11 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         titles = [None, *(column.title for column in self._natural)]
         position = titles.index(self._sorted_by) if self._sorted_by in titles else 0
         self._sorted_by, self._reversed = titles[(position + 1) % len(titles)], False
-        self._arrange(keep=None)
+        self._arrange(cursor=0)
 
     def action_reverse(self) -> None:
         self._reversed = not self._reversed
-        self._arrange(keep=None)
+        self._arrange(cursor=0)
 
     def on_click(self, event: events.Click) -> None:
         if (spot := event.get_content_offset(self)) and spot.y:
@@ -147,11 +150,12 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         glyph, colour = listing.badge(record) if listing.badge else ("", QUIET)
         remark = listing.remark(record) if listing.remark else None
         line = self._line(lambda column: column.cell(record), " ", texts_only=bool(remark))
+        room = self.size.width - self._indent - cell_len(line)
         inks = (None, None) if index == self.cursor else (colour, QUIET)
         return [
             Segment(glyph.rjust(self._indent - 1), Style(color=inks[0])),
             Segment(line),
-            Segment(remark or "", Style(color=inks[1], italic=True)),
+            Segment(shortened(remark or "", room), Style(color=inks[1], italic=True)),
         ]
 
     def _line(
@@ -186,7 +190,7 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         pairs = zip(records, lines, strict=True)
         return [record for record, line in pairs if all(word in line for word in words)]
 
-    def _arrange(self, keep: Record | None) -> None:
+    def _arrange(self, cursor: int | None) -> None:
         rows, search = self._listing.records, self._listing.search or self._search_cells
         if self._wanted:
             rows = search(rows, self._wanted)
@@ -194,10 +198,13 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
             rows = column.sorted(rows, descending=column.numeric != self._reversed)
         elif self._reversed:
             rows = rows[::-1]
+        if cursor is None:
+            kept = self.current
+            cursor = next((index for index, row in enumerate(rows) if row == kept), 0)
         self.rows = rows
         self.virtual_size = Size(0, len(rows) + 1)
         self._fit()
-        self.move_to(next((i for i, row in enumerate(rows) if row == keep), 0) if keep else 0)
+        self.move_to(cursor)
 
     def _fit(self) -> None:
         room = self.size.width - self._indent + _GAP - 2  # a blank and the scroll bar

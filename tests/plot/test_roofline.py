@@ -6,6 +6,7 @@ from carmtui.model.roof import Roof
 from carmtui.model.traffic import LevelTraffic
 from carmtui.model.verdict import judge
 from carmtui.plot.catalogue import figures, suitable_kinds
+from carmtui.plot.population import Population
 from carmtui.plot.roofline import Roofline
 from carmtui.plot.view import View
 from tests import factories
@@ -71,7 +72,7 @@ def test_a_choice_that_the_run_lacks_is_refused_with_those_that_it_has():
 
 def test_a_point_in_focus_gets_the_roofs_of_its_verdict():
     run = judged(point("wide", 2, 100), point("narrow", 4, 15, isa="scalar"))
-    roofline, narrow = Roofline([run], View()), run.points[1]
+    roofline, narrow = Roofline(Population([run]), View()), run.points[1]
     assert "scalar FMA+ADD 24.0 GFLOP/s" in labels(roofline.figure())
     figure = roofline.figure(narrow, narrow)
     assert [line.labels[0] for line in figure.lines if line.highlighted] == ["FMA 16.0 GFLOP/s"]
@@ -80,9 +81,9 @@ def test_a_point_in_focus_gets_the_roofs_of_its_verdict():
 
 
 def test_a_speck_does_not_stretch_the_axes_and_is_counted():
-    run = analyze_run(points=[point(), point("speck", flops=2, bytes=10**9)])
+    run = analyze_run(points=[point(), point("speck", flops=10**6, bytes=10**8, time_s=1.0)])
     assert only([run]).caution == "1 point off the plot"
-    figure = Roofline([run], View()).figure(run.points[1])
+    figure = Roofline(Population([run]), View()).figure(run.points[1])
     assert all(map(figure.holds, figure.marks))
 
 

@@ -111,6 +111,8 @@ async def test_machines_are_chosen_and_overlaid(store):
     async with opened(store, other, bench_run("mine")) as user:
         await user.press("o", "enter")
         assert {"A L1 640 GB/s", "B L1 160 GB/s"} <= set(user.roof_labels)
+        await user.press("o", "space", "enter")
+        assert user.figure.title == "mine"
         await user.press("m", "down", "enter")
         assert (user.figure.title, user.roof_labels[3]) == ("other", "L1 160 GB/s")
 
@@ -136,6 +138,7 @@ async def test_points_are_sorted_by_value_and_filtered(store):
         await user.paste("COMPUTE")
         await user.press("enter")
         assert (names(user), highlighted(user)[1]) == (["dgemm"], "dgemm")
+        assert [mark.label for mark in user.figure.marks if mark.shape != "ridge"] == ["dgemm"]
         await user.press("slash", "escape")
         assert len(names(user)) == 4
 
