@@ -143,11 +143,12 @@ class Roofline:
         peaks = [(peak_gflops(line), roof) for line in rooflines for roof in line]
         ridges = [peak / roof.gbps for peak, roof in peaks if peak and roof.gbps]
         room = [min(ridges) / 12, max(ridges) * 7] if ridges else [] if marks else [0.03, 10]
-        x = axis_around(_X_LABELS[self.view.model], room + [mark.x for mark in marks], 2, 2.5)
+        unit = next((rate_unit(roof) for roof in roofs if roof.kind == "compute"), "GFLOP/s")
+        label = _X_LABELS[self.view.model].replace("FLOP", "FLOP" if "FLOP" in unit else "OP")
+        x = axis_around(label, room + [mark.x for mark in marks], 2, 2.5)
         heights = [roof.attainable_gflops(x.low * 5) for roof in roofs] + [mark.y for mark in marks]
         if not peak_gflops(roofs):
             heights += [roof.attainable_gflops(x.high) for roof in roofs]
-        unit = next((rate_unit(roof) for roof in roofs if roof.kind == "compute"), "GFLOP/s")
         return x, axis_around(unit, heights, 1.8, 2)
 
     def _title(self) -> str:

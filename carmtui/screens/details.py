@@ -195,9 +195,9 @@ def _roof(roof: Roof, run: Run) -> RenderableType:
 
 
 def run_details(run: Run) -> RenderableType:
-    verdict = next((point for point in run.points[:1]), None)
+    whole = next((point for point in run.points[:1] if point.scope == "program"), None)
     return Group(
-        facts([*_origin(run), ("Verdict", _summary(verdict) if verdict else None)]),
+        facts([*_origin(run), ("Verdict", _summary(whole) if whole else None)]),
         *_notes(run),
         *([heading("Conditions")] if run.conditions else []),
         facts((name, str(value)) for name, value in run.conditions.items() if value is not None),

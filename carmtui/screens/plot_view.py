@@ -33,6 +33,8 @@ class PlotView(Widget):
 
     def show(self, figure: Figure | None) -> None:
         before, self._figure = self._highlighted(), figure
+        if figure and self._window and self._window[0].label != figure.x.label:
+            self._window = None  # another kind of plot, or another model
         mark = self._highlighted()
         if mark and mark != before and self._window and not self._in_sight(mark):
             x, y = self._window

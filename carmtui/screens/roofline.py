@@ -219,13 +219,11 @@ class RooflineScreen(Page):
         if len(models) == 1:
             self.carm.say(f"The other models need {NEEDS_TRAFFIC}.")
         self._choose(model=_after(self.scene.view.model, models))
-        self._reset_plots()
 
     def action_kind(self) -> None:
         assert self.scene
         self.kind = _after(self.kind, self.scene.kinds)
-        self._change(self.scene)
-        self._reset_plots()
+        self._change(self.scene, cursor=0)
 
     def action_next_piece(self) -> None:
         assert self.scene

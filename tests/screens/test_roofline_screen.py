@@ -72,7 +72,8 @@ async def test_keys_choose_the_roofs_and_the_kind_of_plot(store):
         await user.sees("i scalar", "x store-only")
         await user.press("0", "p")
         await user.sees("p sp", "1 thread")
-        await user.press("0", "g")
+        await user.press("0", "minus", "g")
+        assert (user.figure.x.label, user.figure.x.high) == ("Threads", pytest.approx(2.2))
         await user.sees("L1 2.0x", "FMA 2.0x")
 
 
