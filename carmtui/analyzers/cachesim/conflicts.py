@@ -1,6 +1,5 @@
 """Whether conflict misses matter to a point, which accesses cause them, and the advice."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from carmtui.model.traffic import Conflict
 _SHARE_OF_MISSES = 0.2
 _SHARE_OF_ACCESSES = 0.01
 _SHARE_OF_WORST = 0.05  # a site with fewer conflicts is a bystander
+_NAMES_LISTED = 6
 
 
 class Source(NamedTuple):
@@ -41,8 +41,7 @@ def find_conflict(
             totals[depth, MISSES].sum() * _SHARE_OF_MISSES,
             rows["accesses"].sum() * _SHARE_OF_ACCESSES,
         )
-        # Which set a line has in a scattered level is a guess, and no ground for advice.
-        if cache.scattered or totals[depth, CONFLICT] < max(least, 1):
+        if totals[depth, CONFLICT] < max(least, 1):
             continue
         conflicts = rows["levels"][:, depth, CONFLICT]
         worst = int(conflicts.argmax())
@@ -78,27 +77,34 @@ def _culprits(rows: Rows, conflicts: Rows, worst: int, sampled: set[int]) -> Cou
 
 def _conflict(level: str, misses: int, source: Source, cure: Cure) -> Conflict:
     names = list(dict.fromkeys(filter(None, source.arrays)))
-    array = ", ".join(names) or None
-    stride, padding = cure.stride_bytes, cure.padding_bytes
-    if cure.is_column or (len(names) == 1 and all(source.arrays)):
-        is_fortran = re.search(r"\.f(or|\d\d)?$", source.file or "", re.IGNORECASE)
-        remedy = f"pad {array or 'the array'} by {padding} bytes a "
-        remedy += "column" if is_fortran else "row"
-        fault = f"a stride of {stride} bytes"
-    else:
-        remedy = (
-            f"pad between {array or 'the arrays or rows'}, so that each starts {padding} bytes "
-            "further from the one before"
-        )
-        fault = f"a stride of {stride} bytes, or a multiple, between {len(cure.addresses)} streams"
     place = f" at {source.file.rpartition('/')[2]}:{source.line}" if source.file else ""
+    cause = f"the accesses{place} cause {count(misses)} {level} conflict misses"
     return Conflict(
         level=level,
         misses=misses,
         file=source.file,
         line=source.line,
-        array=array,
-        stride_bytes=stride,
-        padding_bytes=padding,
-        advice=f"{remedy}: {fault}{place} causes {count(misses)} {level} conflict misses",
+        array=", ".join(names) or None,
+        stride_bytes=cure.stride_bytes,
+        padding_bytes=cure.padding_bytes,
+        advice=f"{_remedy(names, cure)}: {cause}",
+    )
+
+
+def _remedy(names: list[str], cure: Cure) -> str:
+    """It gives the new stride, as the padding may belong in a row, in a plane or between arrays."""
+    stride, padding = cure.stride_bytes, cure.padding_bytes
+    listed = ", ".join(names[:_NAMES_LISTED]) + " and others" * (len(names) > _NAMES_LISTED)
+    if not cure.is_even:
+        return (
+            f"pad between {listed or 'the arrays'}, which lie multiples of a stride of {stride} "
+            f"bytes apart, so that each moves {padding} bytes further than the one before"
+        )
+    if len(names) > 1:
+        what = f"between {listed}"
+    else:
+        what = listed or ("the array" if len(cure.addresses) == 1 else "between the arrays or rows")
+    return (
+        f"pad {what} by {padding} bytes, so that the stride of {stride} bytes "
+        f"becomes {stride + padding}"
     )

@@ -4,9 +4,10 @@ Either one access walks a column, whose rows crowd a few sets, or several stream
 a multiple of the way size apart. A padding is only offered where it can be shown to work.
 """
 
+import functools
 import math
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, count, pairwise
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ class Cure(NamedTuple):
     stride_bytes: int
     padding_bytes: int
     addresses: tuple[int, ...]  # of a column's element, or one in each stream that competes
-    is_column: bool
+    is_even: bool = True  # otherwise the streams lie various multiples of the stride apart
 
 
 def find_cure(sample: Sequence[Access], culprits: Sequence[int], cache: Geometry) -> Cure | None:
@@ -71,9 +72,10 @@ def _pad_column(address: int, stride: int, cache: Geometry) -> Cure | None:
     if stride < cache.line_bytes or not _is_crowded(stride, cache):
         return None
     lines = next(n for n in count(-(-stride // cache.line_bytes)) if math.gcd(n, cache.sets) == 1)
-    return Cure(stride, lines * cache.line_bytes - stride, (address,), is_column=True)
+    return Cure(stride, lines * cache.line_bytes - stride, (address,))
 
 
+@functools.cache
 def _is_crowded(stride: int, cache: Geometry) -> bool:
     """Whether a column overflows a set while the cache is little more than half full."""
     rows = cache.lines // 2 + cache.ways
@@ -85,54 +87,59 @@ def _pad_streams(
     sample: Sequence[Access], walks: dict[int, list[int]], starts: Sequence[int], cache: Geometry
 ) -> Cure | None:
     """Try paddings on the sample, moving each site's addresses as its array would move."""
-    before = _conflicts((address for _, address in sample), cache)
-    streams = _streams(starts, cache.line_bytes)
-    for stride, position in _layouts(streams, cache) if before else ():
-        moves = {site: position(walk[0]) for site, walk in walks.items()}
+    misses = list(_conflict_misses((address for _, address in sample), cache))
+    if not misses:
+        return None
+    for layout in _layouts(starts, _rivals(misses, cache), cache):
+        moves = {site: _strides_before(walk[0], layout) for site, walk in walks.items()}
         for padding in (lines * cache.line_bytes for lines in _LINES_TRIED):
             padded = (address + padding * moves.get(site, 0) for site, address in sample)
-            if _conflicts(padded, cache) <= before * _CONFLICTS_LEFT:
-                return Cure(stride, padding, tuple(streams), is_column=False)
+            if len(list(_conflict_misses(padded, cache))) <= len(misses) * _CONFLICTS_LEFT:
+                return layout._replace(padding_bytes=padding)
     return None
 
 
-def _streams(starts: Iterable[int], line_bytes: int) -> list[int]:
-    """One address for each run of sites that work on neighbouring elements."""
-    ordered = sorted(starts)
-    gaps = (later for earlier, later in pairwise(ordered) if later - earlier > 2 * line_bytes)
-    return [ordered[0], *gaps]
-
-
-def _layouts(streams: list[int], cache: Geometry) -> Iterator[tuple[int, Callable[[int], int]]]:
-    """Guesses at a stride, each with the number of such strides that lie before an address."""
-    gaps = Counter(round((b - a) / 8) * 8 for a, b in combinations(streams, 2))
-    for stride in sorted(gaps, key=lambda gap: (-gaps[gap], gap))[:_STRIDES_TRIED]:
-        if 2 * gaps[stride] >= len(streams) - 1:
-            yield stride, _counting_strides(streams, stride)
-    # Arrays that were allocated one by one have only their alignment in common.
-    yield cache.sets * cache.line_bytes, lambda address: _nearest(streams, address)
-
-
-def _counting_strides(streams: list[int], stride: int) -> Callable[[int], int]:
-    middle = streams[len(streams) // 2]
-    return lambda address: round((address - middle) / stride)
-
-
-def _nearest(streams: list[int], address: int) -> int:
-    return min(range(len(streams)), key=lambda index: abs(streams[index] - address))
-
-
-def _conflicts(addresses: Iterable[int], cache: Geometry) -> int:
-    """Misses on lines that the sample has used before. It is too short to fill a cache."""
+def _conflict_misses(addresses: Iterable[int], cache: Geometry) -> Iterator[int]:
+    """The lines that miss though the sample has used them. It is too short to fill a cache."""
     sets: dict[int, OrderedDict[int, None]] = defaultdict(OrderedDict)
     seen: set[int] = set()
-    conflicts = 0
     for line in (address // cache.line_bytes for address in addresses):
         ways = sets[line % cache.sets]
-        conflicts += line in seen and line not in ways
+        if line in seen and line not in ways:
+            yield line
         seen.add(line)
         ways[line] = None
         ways.move_to_end(line)
         if len(ways) > cache.ways:
             ways.popitem(last=False)
-    return conflicts
+
+
+def _rivals(misses: Sequence[int], cache: Geometry) -> list[int]:
+    """The addresses of the lines that push each other out of the busiest set."""
+    [(busiest, _)] = Counter(line % cache.sets for line in misses).most_common(1)
+    return sorted({line * cache.line_bytes for line in misses if line % cache.sets == busiest})
+
+
+def _layouts(starts: Sequence[int], rivals: list[int], cache: Geometry) -> Iterator[Cure]:
+    """Guesses at how the streams lie, as cures that still lack their padding."""
+    way_bytes = cache.sets * cache.line_bytes
+    # Rows that are shorter than a way: only every few of them are rivals.
+    ordered = sorted(set(starts))
+    row_gaps = {later - earlier for earlier, later in pairwise(ordered)}
+    if len(row_gaps) == 1 and cache.line_bytes < min(row_gaps) < way_bytes:
+        yield Cure(min(row_gaps), 0, tuple(ordered))
+    gaps = Counter(later - earlier for earlier, later in combinations(rivals, 2))
+    for stride in sorted(gaps, key=lambda gap: (-gaps[gap], gap))[:_STRIDES_TRIED]:
+        if gaps[stride] > 1:
+            spaced = (at for at in rivals if at + stride in rivals or at - stride in rivals)
+            yield Cure(stride, 0, tuple(spaced))
+    # Arrays that were allocated one by one have only their alignment in common.
+    yield Cure(way_bytes, 0, tuple(rivals), is_even=False)
+
+
+def _strides_before(address: int, layout: Cure) -> int:
+    """How many paddings would come to lie between the first stream and an address."""
+    streams = layout.addresses
+    if layout.is_even:
+        return round((address - streams[0]) / layout.stride_bytes)
+    return min(range(len(streams)), key=lambda index: abs(streams[index] - address))
