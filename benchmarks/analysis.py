@@ -16,6 +16,12 @@ ISA_FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],
 }
 REPEATS = 5
+WITH_PEAK = """
+import atexit, re
+from carmtui.cli.main import main
+atexit.register(lambda: print(re.search("VmHWM.*", open("/proc/self/status").read())[0]))
+main()
+"""
 
 
 class Workshop:
@@ -81,14 +87,15 @@ def times(workshop: Workshop) -> None:
 
 
 def memory(workshop: Workshop) -> None:
-    heading("Our own memory, with the roofs already stored")
+    heading("Our own memory: not the program's, nor the working set that measures the DRAM roof")
+
+    def peak_mib(*program: object) -> float:
+        output = run(sys.executable, "-c", WITH_PEAK, *workshop.command(*program)[1:]).stdout
+        return int(output.split()[-2]) / 1024
+
     program = workshop.build("short_region.c")
-    numpy = (sys.executable, ROOT / "examples" / "matrix_product.py", 200)
-    workshop.analyze(*numpy)
-    short, long, large = (
-        run(*workshop.command(*command)).peak_mib
-        for command in ((program, 1000, 500_000), (program, 1000, 10_000_000), numpy)
-    )
+    short, long = peak_mib(program, 1000, 500_000), peak_mib(program, 1000, 10_000_000)
+    large = peak_mib(sys.executable, ROOT / "examples" / "matrix_product.py", 200)
     row("a small program against the limit", short, 300, "MiB", at_most=1)
     row("Python with NumPy against the limit", large, 300, "MiB", at_most=1)
     row("a run 20 times as long against the short one", long, short, "MiB", at_most=1.05)

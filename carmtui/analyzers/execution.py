@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from carmtui.analyzers import sampled
 from carmtui.analyzers.blocks import BlockCounts, Tally
@@ -52,9 +53,7 @@ class Execution:
         """
         counts = self.counts if tallies is None else self.accounts.counts(tallies)
         tallies = self.tallies if tallies is None else tallies
-        is_chosen = np.full(len(self.flops), rows is None)
-        if rows is not None:
-            is_chosen[rows] = True
+        is_chosen = self._mask(rows)
         is_working = is_chosen & self.is_work
         sums = self.accounts.sums(counts, is_working)
         is_telling = is_working & self.computes if sums.flops else is_working
@@ -74,6 +73,23 @@ class Execution:
             threads=min([sampled.workers(loads), *filter(None, limits)]),
         )
         return Part(point, self._work_rows if rows is None else rows[self.is_work[rows]], tallies)
+
+    def sampled_time_s(self, rows: Rows, spots: Collection[Spot]) -> float | None:
+        """A thread's last moments go unsampled, so code run by many brief threads has no time."""
+        if self.timing is None:
+            return None
+        loads = self.accounts.load_by_thread(self.tallies, self._mask(rows))
+        threads = np.count_nonzero(loads)
+        is_brief = threads > 2 * self.timing.cpus
+        missed_s = self.timing.unsampled_s * threads / len(loads) if is_brief else 0
+        time_s = sampled.wall_time_s(spots, missed_s)
+        return time_s and min(time_s, self.timing.time_s)
+
+    def _mask(self, rows: Rows | None) -> NDArray[np.bool_]:
+        is_chosen = np.full(len(self.flops), rows is None)
+        if rows is not None:
+            is_chosen[rows] = True
+        return is_chosen
 
 
 def _commonest(weighted: Iterable[tuple[str | None, int]]) -> str | None:

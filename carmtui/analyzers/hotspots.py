@@ -125,11 +125,10 @@ def _part(execution: Execution, hot: _Hot, lines: Lines) -> Part:
     module, start = execution.listing.functions[hot.function]
     first, *others = (lines[module].get(address) for address in _landmarks(execution, hot))
     name = module.function_name(start)
-    time_s = sampled.wall_time_s(hot.spots)
     point = Point(
         scope="loop" if hot.loop else "function",
         name=storable(name),
-        time_s=time_s and execution.timing and min(time_s, execution.timing.time_s),
+        time_s=execution.sampled_time_s(hot.rows, hot.spots),
         estimated=True,
         module=module.path and storable(module.path),
     )

@@ -10,6 +10,7 @@ from carmtui.analyzers.listing import Function, Listing
 from carmtui.analyzers.native.records import Hits, Timing
 
 FEWEST_SAMPLES = 20  # for a time: below this it would be a guess
+_TOLERATED_MISS = 0.15
 _WORKER_SHARE = 0.1  # of the mean
 
 
@@ -47,15 +48,16 @@ def sample_count(spots: Iterable[Spot]) -> int:
     return sum(spot.hits.samples for spot in spots)
 
 
-def wall_time_s(spots: Collection[Spot]) -> float | None:
-    """The larger of two lower bounds.
+def wall_time_s(spots: Collection[Spot], missed_s: float = 0) -> float | None:
+    """The larger of two lower bounds; None if the samples are few or have missed too much.
 
     The busiest thread's time is right when the same threads always run this code. The time that
     is left after sharing each instant among the working threads is right when they take turns.
     """
-    if sample_count(spots) < FEWEST_SAMPLES:
+    lanes = _by_lane(spots)
+    if sample_count(spots) < FEWEST_SAMPLES or missed_s > _TOLERATED_MISS * sum(lanes):
         return None
-    return max(*_by_lane(spots), sum(spot.hits.shared_s for spot in spots))
+    return max(*lanes, sum(spot.hits.shared_s for spot in spots))
 
 
 def simultaneous_threads(spots: Collection[Spot]) -> int | None:

@@ -154,6 +154,27 @@ def test_programs_that_follow_one_another_are_one_thread(tmp_path):
     assert found.program.threads == found.functions["main"].threads == 1
 
 
+def test_threads_too_brief_to_be_sampled_give_no_time_rather_than_a_wrong_one(tmp_path, capfd):
+    source = """static double spent;
+    APART void work(long additions) { ADD(additions); }
+    static void *timed_work(void *additions) {
+        double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+        work((long)additions);
+        spent += seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+        return 0;
+    }
+    int main() {
+        pthread_t thread;
+        timed_work((void *)30000000);
+        for (int i = 0; i < 600; i++)
+            pthread_create(&thread, 0, timed_work, (void *)100000), pthread_join(thread, 0);
+        printf("%f", spent);
+    }"""
+    work = Analysis(build(tmp_path, source)).functions["work"]
+    assert work.flops == 90_000_000
+    assert work.time_s is None or work.time_s > 0.7 * float(capfd.readouterr().out)
+
+
 def test_what_is_doubtful_is_noted(tmp_path):
     source = """APART void first() { ADD(100000000); }
     int main(int argc, char **argv) {

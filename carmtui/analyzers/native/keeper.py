@@ -73,7 +73,9 @@ def _timed(request: Request) -> Outcome:
         notes += ("Functions and loops have no time: the kernel dropped some of the samples.",)
     hits = profile.hits() if sampler.is_complete else {}
     cpus = len(os.sched_getaffinity(0))
-    return Outcome(wait_status, Timing(time_s, cpus, hits, marked.regions, marked.marked_s, notes))
+    unsampled_s = max(0, os.times().children_user - sum(each.thread_s for each in hits.values()))
+    timing = Timing(time_s, cpus, hits, marked.regions, marked.marked_s, notes, unsampled_s)
+    return Outcome(wait_status, timing)
 
 
 def _notes_on_waiting(time_s: float, queued_s: float) -> tuple[str, ...]:

@@ -41,6 +41,7 @@ class Timing(NamedTuple):
     regions: dict[str, RegionTime]
     marked_s: float | None  # inside any region
     notes: tuple[str, ...]
+    unsampled_s: float = 0  # CPU time in user mode that no sample stands for
 
 
 class Outcome(NamedTuple):
