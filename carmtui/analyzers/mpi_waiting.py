@@ -44,7 +44,8 @@ def find_mpi_waiting(
     beside_flops = np.isin(listing.block, listing.block[computes])
     polling = _polling_in_system(listing, executions, names, is_system, ~is_mpi & ~is_system)
     is_clock = np.array([file == "[vdso]" for file in files])
-    return ((is_mpi | is_clock)[listing.function] | polling) & ~beside_flops
+    waiting: Mask = (is_mpi | is_clock)[listing.function] | polling
+    return waiting & ~beside_flops
 
 
 def _polling_in_system(

@@ -28,6 +28,7 @@ class Request(Struct, frozen=True, kw_only=True):
     arguments: tuple[str, ...]  # what follows `carmtui`
     directory: str
     slurm: SlurmOptions | None = None
+    live: bool = False
 
 
 class Supervisor(Struct, frozen=True, kw_only=True):

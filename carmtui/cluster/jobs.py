@@ -182,9 +182,11 @@ def start_job(
     arguments: Sequence[str],
     slurm_options: SlurmOptions | None = None,
     stdin: BinaryIO | None = None,
+    live: bool = False,
 ) -> Job:
     """Start `carmtui ARGUMENTS` in this directory and environment, and return at once.
 
+    With `live`, the program writes to a terminal, so that its lines reach the log one by one.
     A job that Slurm turns down is returned too, in the state "rejected".
     """
     if slurm_options:
@@ -200,6 +202,7 @@ def start_job(
         arguments=tuple(arguments),
         directory=str(Path.cwd()),
         slurm=slurm_options,
+        live=live,
     )
     supervisor = module_command("carmtui.cluster.supervisor", str(folder.path))
     try:

@@ -1,5 +1,6 @@
 """The points of all ranks together: counts add up, and the time is the slowest rank's."""
 
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,6 +19,7 @@ _COUNTS = (
     *("instructions", "entries"),
 )
 _MOST_NOTES = 20
+_FIGURE = re.compile(r"(?<= )\d[\d.,]*(?= )")
 
 
 class RankResult(Struct, frozen=True, kw_only=True):
@@ -49,14 +51,17 @@ def merge_points(results: Sequence[RankResult], program_name: str) -> list[Point
 
 def merge_notes(results: Sequence[RankResult]) -> list[str]:
     """Each note once, with the ranks that it is about unless it is about all."""
-    sources = defaultdict(list)
+    kinds: dict[str, dict[int, str]] = defaultdict(dict)
     for rank, result in enumerate(results):
-        for note in dict.fromkeys(result.notes):
-            sources[note].append(rank)
-    notes = [
-        note if len(ranks) == len(results) else f"{name_ranks(ranks)}: {note}"
-        for note, ranks in sorted(sources.items(), key=lambda source: -len(source[1]))
-    ]
+        for note in result.notes:
+            kinds[_FIGURE.sub("#", note)].setdefault(rank, note)
+    notes = []
+    for by_rank in sorted(kinds.values(), key=len, reverse=True):
+        (first, note), *others = by_rank.items()
+        if any(text != note for _, text in others):
+            note += f" (The figures are rank {first}'s.)"
+        is_about_all = len(by_rank) == len(results)
+        notes.append(note if is_about_all else f"{name_ranks(list(by_rank))}: {note}")
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"Single ranks have {len(notes) - _MOST_NOTES} more notes."]
     return notes

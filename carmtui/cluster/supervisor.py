@@ -6,7 +6,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+import tty
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -25,6 +28,7 @@ from carmtui.events import Failed
 from carmtui.model.display import storable
 
 _CANCEL_POLL_S = 0.5
+_DRAIN_S = 2  # a daemon that the program left may keep the terminal open
 _GRACE_S = 20  # for a cancelled command to store what it has
 
 
@@ -37,7 +41,8 @@ def main(folder: JobFolder) -> None:
         return
     if request.slurm is not None:
         _announce(folder, os.getpid())
-    code = _run(folder, request)
+    with _terminal_into_log() if request.live else contextlib.nullcontext() as terminal:
+        code = _run(folder, request, terminal)
     folder.write(Exit(code=code))
     sys.exit(1 if code else 0)
 
@@ -55,7 +60,26 @@ def _command(folder: JobFolder, request: Request) -> list[str]:
     return module_command("carmtui", name, *ours, *options)
 
 
-def _run(folder: JobFolder, request: Request) -> int:
+@contextlib.contextmanager
+def _terminal_into_log() -> Iterator[int]:
+    """C and Python hold back what they write to a file, but not what they write to a terminal."""
+    ours, terminal = os.openpty()
+    tty.setraw(terminal)
+
+    def copy() -> None:
+        with contextlib.suppress(OSError):  # the last writer has closed it
+            while output := os.read(ours, 1 << 16):
+                with contextlib.suppress(OSError):  # a full disk must not block the program
+                    os.write(sys.stderr.fileno(), output)
+
+    copier = threading.Thread(target=copy, daemon=True)
+    copier.start()
+    yield terminal
+    os.close(terminal)
+    copier.join(_DRAIN_S)
+
+
+def _run(folder: JobFolder, request: Request, stderr: int | None) -> int:
     # The group stands in for a terminal's: a signal to it reaches the command and its children.
     if os.getpgrp() != os.getpid():
         os.setpgrp()
@@ -68,6 +92,7 @@ def _run(folder: JobFolder, request: Request) -> int:
                 cwd=request.directory,
                 stdin=stdin,
                 stdout=subprocess.DEVNULL,
+                stderr=stderr,
             )
     except OSError as error:
         cause = storable(f"{error.filename} on {node_name()}: {error.strerror}.")

@@ -96,6 +96,16 @@ def test_a_killed_job_is_lost_even_if_its_process_id_is_in_use_again(waiting, ho
     job.cancel()  # and this process gets no signal
 
 
+def test_a_live_job_shows_output_that_the_program_has_not_flushed(store):
+    program = [sys.executable, "-E", "-c", "import time; print('step'); time.sleep(600)"]
+    job = start_job(store, ["analyze", "--", *program], live=True)
+    try:
+        wait_for(lambda: "step\n" in job.output().read())
+    finally:
+        job.cancel()
+    assert ended(job).state == "cancelled"
+
+
 def test_a_mistake_shows_at_once(carmtui, store):
     result = carmtui("--store", store.path, "analyze", "--detach", "--", "no-such-program")
     assert result.returncode == 2

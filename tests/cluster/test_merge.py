@@ -90,6 +90,11 @@ def test_a_note_names_its_ranks_unless_all_have_it():
     assert merge_notes(results) == ["all", "Ranks 0-1,3: some", "Rank 3: one"]
 
 
+def test_notes_that_differ_only_in_figures_are_given_once():
+    results = [RankResult(backend="papi", points=(), notes=(f"Of {n} loads.",)) for n in (5, 12)]
+    assert merge_notes(results) == ["Of 5 loads. (The figures are rank 0's.)"]
+
+
 def node(dram=1.0, one_kernel=1.0, model="A"):
     first, *roofs = factories.all_roofs()
     roofs = [replace(r, gbps=r.gbps * dram) if r.level == "DRAM" else r for r in roofs]

@@ -1,5 +1,6 @@
 """Ranks with unequal, known work, under Open MPI's mpirun and under srun."""
 
+import os
 import re
 import shlex
 
@@ -46,6 +47,16 @@ def test_each_rank_and_all_together(on_cluster, store, unequal, launcher, nodes,
     assert len(re.findall(r"rank \d of", result.stderr)) == ranks
     assert [entry.id for entry in store.listing().entries if entry.kind == "analyze"] == [run["id"]]
     assert not [path for path in (store.path / "ranks").rglob("*") if path.is_file()]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_missing_roofs_are_measured_where_the_ranks_ran(on_cluster, store, unequal):
+    store.remove(store.newest().id)
+    login_node = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    run = printed(on_cluster("analyze", "--json", "--", "srun", "-n2", unequal, prefix=login_node))
+    assert len(run["machine"]["cpus"]) >= 2
+    assert {roof["threads"] for roof in run["roofs"]} >= {1, 2}
+    assert check_work(run, [1, 2])["threads"] == 2
 
 
 def test_a_hybrid_program_in_a_slurm_job_with_its_input(on_cluster, unequal):
