@@ -131,7 +131,7 @@ class Launcher(Page):
                     "Another measurement is running, and each would disturb the other.",
                     "Wait for it, or stop it under 6 Jobs.",
                 )
-            return start_job(store, request.arguments, request.slurm)
+            return start_job(store, request.arguments, request.slurm, live=self.KIND == "analyze")
 
         def started(job: Job) -> None:
             seen = self.carm.jobs[job.id] = Snapshot(job, Status(state="pending"))

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -21,7 +21,7 @@ from carmtui.tables import Column, used_columns
 
 Record = TypeVar("Record")
 
-_SAMPLE = 500  # rows that decide the columns and their widths
+_SAMPLE = 150  # so many first rows, and so many of the rest, decide the widths
 _GAP = 2
 _ROOMY_TEXT = 22  # rather than cut text below this, drop a column
 
@@ -78,7 +78,7 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
         sample = [*records[:_SAMPLE], *records[_SAMPLE :: len(records) // _SAMPLE + 1]]
         self._natural = {
             column: max(len(column.title), *(cell_len(column.cell(record)) for record in sample))
-            for column in used_columns(listing.columns, sample)
+            for column in used_columns(listing.columns, records)
         }
         self._listing, self.border_title = listing, one_line(listing.title)
         self._arrange(cursor)
@@ -124,8 +124,11 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
             self.move_to(self.scroll_offset.y + spot.y - 1)
 
     def on_resize(self) -> None:
-        self._fit()
         self.move_to(self.cursor)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._fit()
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y - 1
@@ -203,7 +206,6 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
             cursor = next((index for index, row in enumerate(rows) if row == kept), 0)
         self.rows = rows
         self.virtual_size = Size(0, len(rows) + 1)
-        self._fit()
         self.move_to(cursor)
 
     def _fit(self) -> None:

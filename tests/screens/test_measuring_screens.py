@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -129,7 +130,8 @@ async def test_commands_are_completed_recalled_and_checked(store):
 async def test_a_program_shows_its_output_as_text_and_can_be_stopped(store, backend):
     async with opened(store) as user:
         await user.press("4")
-        await user.paste(shlex.join(["sh", "-c", WAITER]))
+        unflushed = r"import time; print('\033[2J[/x] begun'); time.sleep(600)"
+        await user.paste(shlex.join([sys.executable, "-E", "-c", unflushed]))
         await user.press("enter")
         await user.sees(r"\x1b[2J[/x] begun", "running")
         await user.press("ctrl+c")
