@@ -36,10 +36,10 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = (
-    Workload("stencil", ("stencil", 1000, 200), SCALAR, 2),
-    Workload("matrix product", ("product", 300, 10), SCALAR, 2),
-    Workload("matrix product with FMA", ("row_product", 256, 30), FMA, 10),
-    Workload("random gather", ("gather", 4000, 2), SCALAR, 1),
+    Workload("stencil", ("stencil", 1000, 300), SCALAR, 2),
+    Workload("matrix product", ("product", 300, 16), SCALAR, 2),
+    Workload("matrix product with FMA", ("row_product", 256, 40), FMA, 10),
+    Workload("random gather", ("gather", 4000, 3), SCALAR, 1),
     Workload("column walk", ("columns", 2000, 60), SCALAR, 1),
     Workload("column walk, 32 KiB stride", ("columns", 4096, 8), SCALAR, 1),
 )

@@ -59,6 +59,26 @@ def random_trace(seed, length, kinds):
     return trace
 
 
+def random_loops(seed, length, kinds):
+    """Loops with a few sites each, which mostly stay on their lines from one turn to the next."""
+    chance = random.Random(seed)
+    trace = []
+    while len(trace) < length:
+        sites = [
+            (
+                0x10000 + chance.randrange(8) * 4096 + chance.choice([0, 0, 8, 60, 200]),
+                chance.choice([0, 4, 8, 8, -8, 24]),
+                chance.choice([4, 8, 8, 32]),
+                chance.choice(kinds),
+            )
+            for _ in range(chance.randint(1, 6))
+        ]
+        for turn in range(chance.randint(1, 150)):
+            for site, (start, step, size, kind) in enumerate(sites):
+                trace.append((start + turn * step, size, kind, site))
+    return trace
+
+
 def pool_write_backs(counts):
     """Where two sites dirty parts of one line, either may be charged in the final flush."""
     pooled = Counter()
@@ -67,10 +87,16 @@ def pool_write_backs(counts):
     return pooled
 
 
-@settings(max_examples=80, phases=[Phase.generate])
-@given(hierarchies(), st.integers(0, 1 << 30), st.sampled_from([37, 1024, 2000]), st.booleans())
-def test_the_core_agrees_with_the_plain_model(caches, seed, batch, streams):
-    trace = random_trace(seed, 3000, [LOAD, LOAD, STORE] + [STREAM] * streams)
+@settings(max_examples=150, phases=[Phase.generate])
+@given(
+    hierarchies(),
+    st.sampled_from([random_trace, random_loops]),
+    st.integers(0, 1 << 30),
+    st.sampled_from([37, 1024, 2000]),
+    st.booleans(),
+)
+def test_the_core_agrees_with_the_plain_model(caches, make_trace, seed, batch, streams):
+    trace = make_trace(seed, 3000, [LOAD, LOAD, STORE] + [STREAM] * streams)
     found, expected = run(caches, records(trace), batch), reference.simulate(caches, trace)
     if any(near.line_bytes < far.line_bytes for near, far in pairwise(caches)):
         found, expected = pool_write_backs(found), pool_write_backs(expected)

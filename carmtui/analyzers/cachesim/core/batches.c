@@ -38,7 +38,8 @@ static void pass_on(struct thread *thread, unsigned level)
     for (struct request *next = stage->queue; next < stage->queue_end; next += REQUEST_BATCH) {
         long left = stage->queue_end - next;
         enter(thread, level + 1);
-        run_outer_level(thread, level + 1, next, next + (left < REQUEST_BATCH ? left : REQUEST_BATCH));
+        run_outer_level(thread, level + 1, next,
+                        next + (left < REQUEST_BATCH ? left : REQUEST_BATCH));
         leave(thread, level + 1);
         pass_on_if_due(thread, level + 1);
     }

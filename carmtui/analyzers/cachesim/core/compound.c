@@ -93,8 +93,14 @@ static void expand_string(struct expansion *out, const struct compound *compound
 static unsigned expand(struct expansion *out, const struct sim_access *head)
 {
     uint32_t shape = head->shape;
-    struct compound compound = {head->address, head[1].address, tag_site(head->tag),
-                                tag_last_byte(head->tag) + 1, (uint8_t)(shape >> 8), shape >> 4 & 3};
+    struct compound compound = {
+        .address = head->address,
+        .operand = head[1].address,
+        .site = tag_site(head->tag),
+        .bytes = tag_last_byte(head->tag) + 1,
+        .lanes = (uint8_t)(shape >> 8),
+        .kind = shape >> 4 & 3,
+    };
     switch ((enum sim_form)(shape & 15)) {
     case SIM_MASKED:
         expand_masked(out, &compound);

@@ -1,6 +1,8 @@
 /* The first level, where nearly every access hits. */
 #include "lines.h"
 
+#define PATIENCE 8 /* turns without a repeat, after which a batch is not searched for more */
+
 /* Bits of a tag. A compound has both. */
 enum { STORES = SIM_TAG(0, 1, SIM_STORE), BYPASSES = SIM_TAG(0, 1, SIM_STREAM) };
 
@@ -82,7 +84,7 @@ static void stream_line(struct cache *cache, uint64_t line)
     drop_line(cache, set, line, trail, shape);
 }
 
-/* Any plain access: also one that is non-temporal, spans lines or is the first of its site. */
+/* Any plain access: also one that is non-temporal, or the first of its site or in its chunk. */
 OUTLINE void run_one(struct thread *thread, struct cache *cache, const struct sim_access *access)
 {
     struct shape shape = shape_of(cache);
@@ -141,22 +143,25 @@ INLINE const struct sim_access *run_hits(struct cache *cache, struct row *const 
     return access;
 }
 
-/* Returns 0, and does nothing, for an access that needs `run_one`. */
+/* Mostly a miss. Returns 0, and does nothing, for an access that needs `run_one`. */
 INLINE int run_miss(struct cache *cache, struct row *const *rows, const struct sim_access *access,
                     struct shape shape)
 {
     uint64_t line = access->address >> shape.line_shift;
+    uint64_t last = (access->address + tag_last_byte(access->tag)) >> shape.line_shift;
     struct row *totals = rows[tag_site(access->tag)];
-    if (unlikely(!totals || access->tag & BYPASSES ||
-                 spans_lines(access, line, shape) || !is_in_bucket(cache, line)))
+    if (unlikely(!totals || access->tag & BYPASSES || (line ^ last) >> CHUNK_SHIFT ||
+                 !is_in_bucket(cache, line)))
         return 0;
     prefetch_trail(cache, access[LOOK_AHEAD].address >> shape.line_shift);
-    totals->accesses++;
     uint32_t row = offset_of(cache, totals);
-    struct first_slot *slot =
-        use_line(cache, line, likely_trail(cache, line), row, cache->shadow.now++, shape);
-    if (access->tag & STORES)
-        make_dirty(cache, &slot->slot, row);
+    do {
+        totals->accesses++;
+        struct first_slot *slot =
+            use_line(cache, line, likely_trail(cache, line), row, cache->shadow.now++, shape);
+        if (access->tag & STORES)
+            make_dirty(cache, &slot->slot, row);
+    } while (unlikely(line++ != last));
     return 1;
 }
 
@@ -174,19 +179,75 @@ INLINE const struct sim_access *run_many(struct cache *cache, struct row *const 
     return access;
 }
 
+/* The accesses in a turn of the loop that a batch starts in, or 0 if a set could not hold them. */
+INLINE long turn_length(const struct cache *cache, const struct sim_access *access,
+                        const struct sim_access *end)
+{
+    for (long length = 1; length <= cache->geometry.ways && access + length < end; length++)
+        if (access[length].tag == access->tag)
+            return length;
+    return 0;
+}
+
+INLINE int repeats_turn(const struct sim_access *access, const struct sim_access *turn, long length,
+                        struct shape shape)
+{
+    for (long i = 0; i < length; i++) {
+        uint64_t first = access[i].address, last = first + tag_last_byte(access[i].tag);
+        if (((first ^ turn[i].address) | (first ^ last)) >> shape.line_shift ||
+            access[i].tag != turn[i].tag)
+            return 0;
+    }
+    return 1;
+}
+
+/* A turn that touches the same lines as the one before can only hit, and leaves every order as it
+ * is. So such turns are only counted. Returns the first that differs. */
+INLINE const struct sim_access *skip_repeats(struct row *const *rows, const struct sim_access *turn,
+                                             const struct sim_access *end, long length,
+                                             struct shape shape)
+{
+    const struct sim_access *access = turn + length;
+    uint64_t repeats = 0;
+    for (; access + length <= end && repeats_turn(access, turn, length, shape); access += length)
+        repeats++;
+    for (long i = 0; repeats && i < length; i++)
+        rows[tag_site(turn[i].tag)]->accesses += repeats;
+    return access;
+}
+
+INLINE const struct sim_access *run_turns(struct cache *cache, struct row *const *rows,
+                                          const struct sim_access *access,
+                                          const struct sim_access *end, struct shape shape)
+{
+    long length = turn_length(cache, access, end);
+    for (int patience = length ? PATIENCE : 0;;) {
+        const struct sim_access *turn = access;
+        const struct sim_access *stop = patience && turn + length < end ? turn + length : end;
+        uint64_t now_without_spans = cache->shadow.now + length;
+        access = run_many(cache, rows, turn, stop, shape);
+        if (access < stop || access == end)
+            return access;
+        if (cache->shadow.now == now_without_spans)
+            access = skip_repeats(rows, turn, end, length, shape);
+        patience = access == stop ? patience - 1 : PATIENCE;
+    }
+}
+
 /* The commonest caches get a loop of their own, without the tests that others need. */
 OUTLINE const struct sim_access *run_common(struct cache *cache, struct row *const *rows,
                                             const struct sim_access *access,
                                             const struct sim_access *end)
 {
-    return run_many(cache, rows, access, end, (struct shape){6, sizeof(struct first_slot), 1, 1, 0});
+    struct shape shape = {6, sizeof(struct first_slot), .packed = 1, .masked = 1};
+    return run_turns(cache, rows, access, end, shape);
 }
 
 OUTLINE const struct sim_access *run_other(struct cache *cache, struct row *const *rows,
                                            const struct sim_access *access,
                                            const struct sim_access *end)
 {
-    return run_many(cache, rows, access, end, shape_of(cache));
+    return run_turns(cache, rows, access, end, shape_of(cache));
 }
 
 const struct sim_access *run_first_level(struct thread *thread, const struct sim_access *access,

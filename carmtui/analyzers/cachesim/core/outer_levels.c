@@ -82,13 +82,15 @@ INLINE const struct request *run_many(struct cache *cache, const struct request 
 OUTLINE const struct request *run_plain(struct cache *cache, const struct request *request,
                                         const struct request *end)
 {
-    return run_many(cache, request, end, (struct shape){6, sizeof(struct slot), 1, 1, 0}, 0);
+    struct shape shape = {6, sizeof(struct slot), .packed = 1, .masked = 1};
+    return run_many(cache, request, end, shape, 0);
 }
 
 OUTLINE const struct request *run_scattered_last(struct cache *cache, const struct request *request,
                                                  const struct request *end)
 {
-    return run_many(cache, request, end, (struct shape){6, sizeof(struct slot), 1, 1, 1}, 1);
+    struct shape shape = {6, sizeof(struct slot), .packed = 1, .masked = 1, .scattered = 1};
+    return run_many(cache, request, end, shape, 1);
 }
 
 OUTLINE const struct request *run_other(struct cache *cache, const struct request *request,
