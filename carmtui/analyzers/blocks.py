@@ -1,13 +1,13 @@
 """What an instrumenting back end hands over: blocks of code, and how often each one ran."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Instructions that run together."""
 
     module: str | None  # the mapped file; None for code generated at run time
@@ -24,7 +24,8 @@ class Tally:
     block_ids: NDArray[np.int64]  # indices into `BlockCounts.blocks`
     executions: NDArray[np.int64]
     # For masks, gathers, scatters and `rep`: (block id, byte offset of the instruction in the
-    # block) -> the active lanes or repetitions, summed over its executions.
+    # block) -> the active lanes or repetitions, summed over its executions. A signal may leave
+    # elements for a block that never ran to its end.
     elements: dict[tuple[int, int], int] = field(default_factory=dict)
 
 

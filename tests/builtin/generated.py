@@ -66,7 +66,8 @@ restorer: mov eax, 15; syscall
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, makes_syscalls=True):
+        self.syscall = "syscall" if makes_syscalls else "nop"
         self.random = random.Random(seed)
         self.labels = 0
 
@@ -149,7 +150,7 @@ class Generator:
                 f"mov ecx, {count % 2}; jrcxz {label}; not rax\n{label}:",
                 f"mov ecx, {count}; mov rsi, r14; lea rdi, [r14 + 128]; rep movsq; "
                 "mov esi, 1; mov edi, 2",
-                "mov eax, 24; syscall; mov ecx, 5; mov r11d, 6",
+                f"mov eax, 24; {self.syscall}; mov ecx, 5; mov r11d, 6",
             )
         )
 

@@ -1,4 +1,5 @@
 """Masks, gathers and repeats: what is counted, and what the cache simulator is handed."""
+# ruff: noqa: E501
 
 import pytest
 

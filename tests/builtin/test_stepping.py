@@ -8,7 +8,7 @@ import pytest
 from tests.builtin.counting import Counted, bare_output
 from tests.builtin.generated import Generator, single_step
 
-STORM_INSTRUCTIONS = 3_000_000
+STORM_INSTRUCTIONS = 30_000_000
 LINKING = {
     "near": ("-static-pie",),
     "low": ("-static",),
@@ -38,7 +38,8 @@ def test_counts_equal_single_stepping(tmp_path, seed, linking):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_storm_of_signals_changes_nothing(tmp_path, seed, linking):
     def run(rounds, interval_us):
-        source = Generator(f"{seed}{linking}").program(rounds, interval_us, is_marked=seed == 1)
+        generator = Generator(f"{seed}{linking}", makes_syscalls=False)
+        source = generator.program(rounds, interval_us, is_marked=seed == 1)
         program = assemble(tmp_path, source, linking)
         counted = Counted(program, simulate=seed == 2)
         executions, elements = counted.by_offset(program)

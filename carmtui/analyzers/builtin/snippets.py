@@ -21,7 +21,7 @@ uint64: Callable[[int], bytes] = struct.Struct("<Q").pack
 _hex = bytes.fromhex
 _encoder = iced.Encoder(64)
 
-_ADD, _STORE, _LOAD = 0x01, 0x89, 0x8B
+_ADD, _STORE, _LOAD, _LEA = 0x01, 0x89, 0x8B, 0x8D
 
 
 def encode(instruction: Instruction) -> bytes:
@@ -85,24 +85,34 @@ def load_constant(register: int, value: int) -> bytes:
     return bytes((0x48 | register >> 3, 0xB8 | register & 7)) + uint64(value)
 
 
+def _with_base(opcode: int, register: int, base: int) -> bytes:
+    """An instruction on a register and [base + ...], both from r8 to r11."""
+    return bytes((0x4D, opcode, 0x80 | (register & 7) << 3 | base & 7))
+
+
+# Spilling and restoring a register takes some nine cycles, and the next spill of the same register
+# waits for that. So counters take turns at these three, and leave r11 and rcx to the branches.
+_TURNS = (8, 9, 10)
+
+
 class DirectCounters:
     """Counters at a fixed place in the thread's area: the fastest, until a region is marked."""
 
-    _ADD = struct.Struct("<5siB").pack
-    _ADD_QUIETLY = struct.Struct("<14si3sB5si9s").pack
-    _READ = SPILL[R11] + load(R11, 0)[:-4]
-    _WRITE = store(0, R11)[:-4]
+    def __init__(self) -> None:
+        self._in_register = [
+            (SPILL[r] + load(r, 0)[:-4], _with_base(_LEA, r, r), store(0, r)[:-4], RESTORE[r])
+            for r in _TURNS
+        ]
 
     def add(self, counter: int, amount: int) -> bytes:
         """add gs:[counter], amount"""
-        return self._ADD(b"\x65\x48\x83\x04\x25", COUNTERS + 8 * counter, amount)
+        return b"\x65\x48\x83\x04\x25" + int32(COUNTERS + 8 * counter) + bytes((amount,))
 
     def add_keeping_flags(self, counter: int, amount: int) -> bytes:
-        """mov r11, gs:[counter]; lea r11, [r11 + amount]; mov gs:[counter], r11"""
-        at = COUNTERS + 8 * counter
-        return self._ADD_QUIETLY(
-            self._READ, at, b"\x4d\x8d\x5b", amount, self._WRITE, at, RESTORE[R11]
-        )
+        """mov r, gs:[counter]; lea r, [r + amount]; mov gs:[counter], r"""
+        read, add, write, restore = self._in_register[counter % 3]
+        at = int32(COUNTERS + 8 * counter)
+        return b"".join((read, at, add, int32(amount), write, at, restore))
 
     def add_r11(self, counter: int) -> bytes:
         return _with_slot(_ADD, R11, COUNTERS + 8 * counter)
@@ -111,28 +121,25 @@ class DirectCounters:
 class BankedCounters:
     """Counters behind a pointer, which any thread's marker can switch."""
 
-    _BANK_IN_R11 = SPILL[R11] + load(R11, Area.bank.offset)
-    _BANK_IN_RCX = SPILL[RCX] + load(RCX, Area.bank.offset)
-
     def add(self, counter: int, amount: int) -> bytes:
-        """add [r11 + counter], amount"""
-        return b"%b\x49\x83\x83%b%c%b" % (
-            self._BANK_IN_R11,
-            int32(8 * counter),
-            amount,
-            RESTORE[R11],
-        )
+        """add [bank + counter], amount"""
+        bank = _TURNS[counter % 3]
+        add = bytes((0x49, 0x83, 0x80 | bank & 7)) + int32(8 * counter) + bytes((amount,))
+        return _LOAD_BANK[bank] + add + RESTORE[bank]
 
     def add_keeping_flags(self, counter: int, amount: int) -> bytes:
-        """mov rcx, [r11 + counter]; lea rcx, [rcx + amount]; mov [r11 + counter], rcx"""
-        at = int32(8 * counter)
-        update = b"\x49\x8b\x8b%b\x48\x8d\x49%c\x49\x89\x8b%b" % (at, amount, at)
-        return self._BANK_IN_R11 + SPILL[RCX] + update + RESTORE[RCX] + RESTORE[R11]
+        """mov r, [bank + counter]; lea r, [r + amount]; mov [bank + counter], r"""
+        bank, r, at = _TURNS[counter % 3], _TURNS[counter % 3 - 1], int32(8 * counter)
+        update = _with_base(_LOAD, r, bank) + at + _with_base(_LEA, r, r) + int32(amount)
+        update += _with_base(_STORE, r, bank) + at
+        return _LOAD_BANK[bank] + SPILL[r] + update + RESTORE[r] + RESTORE[bank]
 
     def add_r11(self, counter: int) -> bytes:
-        """add [rcx + counter], r11"""
-        return self._BANK_IN_RCX + _hex("4c0199") + int32(8 * counter) + RESTORE[RCX]
+        bank = _TURNS[counter % 3]
+        return _LOAD_BANK[bank] + _with_base(_ADD, R11, bank) + int32(8 * counter) + RESTORE[bank]
 
+
+_LOAD_BANK = {r: SPILL[r] + load(r, Area.bank.offset) for r in _TURNS}
 
 Counters = DirectCounters | BankedCounters
 DIRECT, BANKED = DirectCounters(), BankedCounters()

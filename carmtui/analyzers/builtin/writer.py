@@ -155,7 +155,7 @@ class Writer:
         self._body(block, split, block.body_end, -1)
 
     def _body(self, block: Scan, start: int, end: int, owed: int) -> None:
-        if block.masked or block.relative:
+        if block.masked or (block.relative and not all(map(self._reaches, block.relative))):
             special = {each.ip: each for each in block.relative if not self._reaches(each)}
             special |= {each.ip: each for each in block.masked}
             for offset, instruction in sorted(special.items()):
