@@ -133,7 +133,7 @@ def gromacs(analyze: Analyze, python: str) -> list[Check]:
     result = analyze("gmx", "mdrun", "-ntmpi", 1, "-ntomp", 1)
     stated = 1e6 * result.stated(r"\n Total\s+([\d.]+)\s+100.0\n", Path("md.log").read_text())
     label = "GROMACS against its own table, which is a flat rate for each interaction"
-    return [Check(label, result.flops("program"), stated, 0.25)]
+    return [Check(label, result.flops("program"), stated, 0.05)]
 
 
 def mopac(analyze: Analyze, python: str) -> list[Check]:
@@ -235,7 +235,7 @@ def main() -> None:
             points = json.loads(done.stdout)["points"]
             seconds = time.perf_counter() - start
             row(
-                f"{Path(words[6]).name}: the analysis against a run",
+                f"{Path(words[6]).name}: analysis and roofs against a run",
                 seconds,
                 points[0]["time_s"],
                 "s",

@@ -10,8 +10,6 @@ It calls the C markers, which `carmtui analyze` builds into the user's cache bef
 program. Where they have never been built, a region does nothing.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 from contextlib import ContextDecorator
@@ -23,7 +21,7 @@ def library_path() -> Path:
     return Path(cache, "carmtui", f"carm_roi-{os.uname().machine}.so")
 
 
-def _load_markers() -> ctypes.CDLL | None:
+def _load_markers() -> "ctypes.CDLL | None":
     try:
         # It keeps the interpreter's lock, so that a marker never waits for another thread.
         return ctypes.PyDLL(str(library_path()))
