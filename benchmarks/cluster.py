@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -102,28 +103,20 @@ def counting(scratch):
         launcher = ["mpirun", "--oversubscribe", "-n", "2", "--mca", "pml", "ob1"]
         launcher += ["--mca", "oob_tcp_if_include", "lo"]
         launcher += ["--mca", "btl", f"self,{transport}", "--mca", "btl_tcp_if_include", "lo"]
-        bare = sorted(own_times(launcher, program, scratch / "bare")[0] for _ in range(3))[1]
-        analyze = [CARMTUI, "analyze", "--json", "--store", scratch / "store", "--"]
-        times, printed = own_times([*analyze, *launcher], program, scratch / transport)
-        regions = {p["rank"]: p for p in json.loads(printed)["points"] if p["name"] == "solve"}
-        formula = 12 * regions[0]["flops"]
-        row(f"{transport}: counted loop against bare", times[-1], bare[0], "s", at_most=1.5)
-        row(
-            f"{transport}: reported time against bare",
-            regions[None]["time_s"],
-            bare[0],
-            "s",
-            0.95,
-            1.05,
-        )
-        row(
-            f"{transport}: waiting rank's bytes against the formula",
-            regions[0]["bytes"] / 1e9,
-            formula / 1e9,
-            "GB",
-            0.99,
-            1.01,
-        )
+        analyze = [CARMTUI, "analyze", "--json", "--store", scratch / "store", "--", *launcher]
+        rounds = [compare(launcher, analyze, program, scratch / "times") for _ in range(3)]
+        bare, counted, reported, size, formula = map(statistics.median, zip(*rounds, strict=True))
+        row(f"{transport}: counted loop against bare", counted, bare, "s", at_most=1.5)
+        row(f"{transport}: reported time against bare", reported, bare, "s", 0.95, 1.05)
+        row(f"{transport}: waiting rank's bytes against formula", size, formula, "GB", 0.99, 1.01)
+
+
+def compare(launcher, analyze, program, log):
+    (bare,), _ = own_times(launcher, program, log)
+    (_, counted), printed = own_times(analyze, program, log)
+    regions = {p["rank"]: p for p in json.loads(printed)["points"] if p["name"] == "solve"}
+    waiter = regions[0]
+    return bare, counted, regions[None]["time_s"], waiter["bytes"] / 1e9, 12 * waiter["flops"] / 1e9
 
 
 def own_times(prefix, program, log):

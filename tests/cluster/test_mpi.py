@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
 from tests.cluster.conftest import printed
 
@@ -51,11 +52,14 @@ def test_each_rank_and_all_together(on_cluster, store, unequal, launcher, nodes,
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 def test_missing_roofs_are_measured_where_the_ranks_ran(on_cluster, store, unequal):
-    store.remove(store.newest().id)
+    known = store.newest()
+    missing = (known.machine.isas[0], 2)
+    store.remove(known.id)
+    store.save(replace(known, roofs=tuple(r for r in known.roofs if (r.isa, r.threads) != missing)))
     login_node = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     run = printed(on_cluster("analyze", "--json", "--", "srun", "-n2", unequal, prefix=login_node))
     assert len(run["machine"]["cpus"]) >= 2
-    assert {roof["threads"] for roof in run["roofs"]} >= {1, 2}
+    assert missing in {(roof["isa"], roof["threads"]) for roof in run["roofs"]}
     assert check_work(run, [1, 2])["threads"] == 2
 
 
