@@ -1,4 +1,4 @@
-"""The builtin back end: its counting run against a bare run, and its fixed cost beside callgrind."""
+"""The builtin back end: counting against a bare run, and its fixed cost beside callgrind."""
 
 import os
 import shutil

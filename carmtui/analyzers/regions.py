@@ -5,11 +5,16 @@ always belongs to the regions that its own thread has open. The question is whic
 the threads that created it, which are on offer, also hold it.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 # A thread that does less than this share of the work under its region only waits for the others.
 _WAITING_SHARE = 0.05
+
+
+_POOLS = re.compile(r"lib.*(blas|blis|mkl|tbb|[gi]omp).*|libomp.*")
+_SYSTEM = re.compile(r"(libc|libm|libpthread|libgcc_s|libstdc\+\+|ld)[-.].*|\[vdso\]")
 
 
 class Opening(NamedTuple):
@@ -39,6 +44,13 @@ def attribute(threads: Mapping[int, History]) -> dict[tuple[int, Context], froze
         for thread, history in threads.items()
         for context in history.work
     }
+
+
+def is_pool_worker(modules: Iterable[str | None]) -> bool:
+    """Whether a thread that has run these modules only serves the callers of a threaded library."""
+    names = {(module or "").rpartition("/")[2] for module in modules}
+    names = {name for name in names if not _SYSTEM.fullmatch(name)}
+    return bool(names) and all(map(_POOLS.fullmatch, names))
 
 
 class _Judge:

@@ -38,3 +38,41 @@ def test_a_region_stops_the_program_only_when_it_is_new(program, monkeypatch):
     monkeypatch.setattr(Requests, "serve", lambda *given: served.append(1) or serve(*given))
     assert Counted(program, "repeated", 1_000_000).flops("short") == 1_000_000
     assert len(served) < 2000
+
+
+def test_a_thread_gets_the_work_of_a_librarys_pool_but_not_of_its_sibling(tmp_path):
+    library = """
+    static pthread_barrier_t barrier;
+    static void meet(void) { pthread_barrier_wait(&barrier); }
+    static void *serve(void *unused) { for (;;) { meet(); ADD(100); meet(); } }
+    void compute(void) { meet(); meet(); }
+    void start_pool(void) {
+        pthread_t worker;
+        pthread_barrier_init(&barrier, 0, 2);
+        pthread_create(&worker, 0, serve, 0);
+    }
+    """
+    source = """
+    void compute(void), start_pool(void);
+    static pthread_barrier_t barrier;
+    static void meet(void) { pthread_barrier_wait(&barrier); }
+    static void *sibling(void *unused) { meet(); meet(); ADD(10); meet(); return 0; }
+    static void *caller(void *unused) {
+        meet();
+        carm_region_begin("call");
+        meet(), compute(), meet();
+        carm_region_end("call");
+        return 0;
+    }
+    int main(void) {
+        pthread_t one, other;
+        start_pool(), compute();
+        pthread_barrier_init(&barrier, 0, 2);
+        pthread_create(&one, 0, sibling, 0), pthread_create(&other, 0, caller, 0);
+        pthread_join(one, 0), pthread_join(other, 0);
+        compute();
+    }
+    """
+    pool = build(tmp_path, library, "-shared", "-fPIC", name="libsomeblas.c")
+    counted = Counted(build(tmp_path, source, pool))
+    assert (counted.flops(), counted.flops("call")) == (310, 100)

@@ -22,7 +22,9 @@ def check(settings: Settings) -> None:
 
 
 def count(launcher: Launcher, settings: Settings, report: Report) -> BlockCounts:
-    from carmtui.analyzers.builtin.engine import count_blocks  # iced-x86 is for x86-64 only
+    from carmtui.analyzers.builtin import engine  # iced-x86 is for x86-64 only
 
     with launcher() as launch:
-        return count_blocks(launch, settings, report)
+        if settings.simulation:
+            return engine.count_and_simulate(launch, settings.simulation, settings.compiler)
+        return engine.count_blocks(launch, report)

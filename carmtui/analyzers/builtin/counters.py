@@ -61,10 +61,7 @@ class Catalogue:
     def add(self, source: Block, start: int, end: int) -> int:
         counter = len(self._sources)
         if counter == MAX_COUNTERS:
-            raise MeasurementError(
-                f"The program has more than {MAX_COUNTERS:,} blocks of code.",
-                "Analyse a smaller part of it, or use another --backend.",
-            )
+            raise _too_many_blocks()
         self._sources.append(source)
         self._ranges.extend((start, end))
         return counter
@@ -90,6 +87,29 @@ class Catalogue:
         if offset not in by_offset:
             by_offset[offset] = self.add(self._sources[counter], 0, 0)
         return by_offset[offset]
+
+    def export(self, numbers: dict[int, int]) -> tuple[bytes, list[tuple[int, int, int]]]:
+        """The ranges and the element counters of one source, in new `numbers` from 0 up."""
+        ranges = np.frombuffer(self._ranges, np.int32).reshape(-1, 2)[list(numbers)].tobytes()
+        return ranges, [
+            (numbers[block], offset, numbers[counter])
+            for block in self._element_counters.keys() & numbers.keys()
+            for offset, counter in self._element_counters[block].items()
+        ]
+
+    def adopt(self, source: Block, ranges: bytes, elements: list[tuple[int, int, int]]) -> int:
+        """Add what `export` gave, and return the first counter."""
+        first = len(self._sources)
+        self._ranges.frombytes(ranges)
+        self._sources += [source] * (len(self._ranges) // 2 - first)
+        if len(self._sources) > MAX_COUNTERS:
+            raise _too_many_blocks()
+        for block, offset, counter in elements:
+            self._element_counters.setdefault(first + block, {})[offset] = first + counter
+        return first
+
+    def modules(self, counts: Counts) -> set[str | None]:
+        return {self._sources[counter].module for counter in counts.counters.tolist()}
 
     def block(self, counter: int) -> Block:
         source, start = self._sources[counter], self._ranges[2 * counter]
@@ -131,10 +151,18 @@ class Catalogue:
         return dict(elements)
 
 
+def _too_many_blocks() -> MeasurementError:
+    return MeasurementError(
+        f"The program has more than {MAX_COUNTERS:,} blocks of code.",
+        "Analyse a smaller part of it, or use another --backend.",
+    )
+
+
 class Sums:
     """The counts of the threads that have ended."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_keys: bool) -> None:
+        self._keeps_keys = keeps_keys  # they grow with the number of threads
         self._counts: dict[tuple[int, Context], Counts] = {}
         self._born_in: dict[int, frozenset[str]] = {}
         self._keys: dict[int, tuple[int, Context]] = {}
@@ -142,7 +170,8 @@ class Sums:
     def add(
         self, thread: int, born_in: frozenset[str], key: int, context: Context, counts: Counts
     ) -> None:
-        self._keys[key] = (thread, context)
+        if self._keeps_keys:
+            self._keys[key] = (thread, context)
         self._born_in[thread] = self._born_in.get(thread, frozenset()) | born_in
         earlier = self._counts.get((thread, context))
         self._counts[thread, context] = total([earlier, counts]) if earlier else counts

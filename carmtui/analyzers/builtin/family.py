@@ -23,7 +23,7 @@ _FRESH_NUMBERS = 256
 class Family:
     def __init__(self, shared: Shared, first: Piece, stops: Stops) -> None:
         self.threads: dict[int, Thread] = {}  # by the kernel's id
-        self.sums = Sums()
+        self.sums = Sums(keeps_keys=shared.is_simulated)
         self.has_daemons = False
         self._shared = shared
         self._first = first

@@ -37,13 +37,13 @@ class Image:
         self.is_full = False
         self.users = 0
         self._size = writer.scanner.size
-        self._memory = memory
+        self.memory = memory
         self._words = memory.cast("i")  # each store to this is atomic
         self._new_counter: Callable[[Block, int, int], int] = (
             catalogue.add if source.module else catalogue.find_or_add
         )
-        self._stubs: dict[int, int] = {}  # for targets without a translation
-        self._waiting: dict[int, list[int]] = {}  # the ends of the jumps to each stub
+        self.stubs: dict[int, int] = {}  # for targets without a translation
+        self.waiting: dict[int, list[int]] = {}  # the ends of the jumps to each stub
         writer.base = table_bytes(self._size)
 
     def update(self, read: Callable[[int], bytes]) -> None:
@@ -81,13 +81,13 @@ class Image:
     def _publish(self, entries: dict[int, int]) -> None:
         """Other threads may be running here, so code is complete before anything leads to it."""
         self._resolve_links(entries)
-        self._append()
+        self.append_code()
         words = self._words
         for offset, entry in entries.items():
             words[offset] = entry
-        for offset in self._waiting.keys() & entries.keys():
-            del self._stubs[offset]
-            for end in self._waiting.pop(offset):
+        for offset in self.waiting.keys() & entries.keys():
+            del self.stubs[offset]
+            for end in self.waiting.pop(offset):
                 words[end // 4 - 1] = entries[offset] - end
 
     def _resolve_links(self, entries: dict[int, int]) -> None:
@@ -97,28 +97,28 @@ class Image:
         for end, target in links:
             entry = entries.get(target) or (target < size and table[target])
             if not entry:
-                entry = self._stubs.get(target) or self._add_stub(target)
+                entry = self.stubs.get(target) or self._add_stub(target)
                 if (base + end) % 4 == 0:
-                    self._waiting[target].append(base + end)
+                    self.waiting[target].append(base + end)
             _patch(code, end - 4, entry - base - end)
 
     def _add_stub(self, target: int) -> int:
         """A jump that leads on to a lookup, until it can be pointed at the translation."""
         writer = self.writer
-        self._stubs[target] = stub = writer.place
+        self.stubs[target] = stub = writer.place
         writer.patchable_jump(target)
         writer.links.pop()
-        self._waiting[target] = [writer.place]
+        self.waiting[target] = [writer.place]
         writer.leave("lookup", signed(target))
         return stub
 
-    def _append(self) -> None:
+    def append_code(self) -> None:
         writer = self.writer
         start, end = writer.base, writer.place
-        if end > len(self._memory):
+        if end > len(self.memory):
             self.is_full = True
             raise ImageSpent
-        self._memory[start:end] = writer.code
+        self.memory[start:end] = writer.code
         writer.base = end
         writer.code.clear()
 
@@ -151,7 +151,7 @@ class VolatileImage(Image):
             if (following := writer.block(block, counter)) is not None:
                 writer.link(_JUMP, following)
             self._resolve_links({})
-            self._append()
+            self.append_code()
         self._words[offset] = self._versions[counter]
         return self._versions[counter]
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 _MIB, _GIB = 1 << 20, 1 << 30
 # An image stands well away from its window, to leave the next libraries their usual place.
 _DISTANCES = range(256 * _MIB, 1536 * _MIB, 16 * _MIB)
+_SLACK = 2 * _MIB  # libraries shift by up to this against each other in the next run
 _ROOM_TO_GROW = 64 * _GIB  # for the stack and the heap
 
 
@@ -55,7 +56,7 @@ class Maps:
     def places_near(self, address: int, size: int) -> Iterator[int]:
         starts = [address - size - distance for distance in _DISTANCES]
         starts += [address + distance for distance in _DISTANCES]
-        return (start for start in starts if self.has_room(start, size))
+        return (start for start in starts if self.has_room(start - _SLACK, size + 2 * _SLACK))
 
     def _index(self, address: int) -> int:
         return bisect_right(self._lines, address, key=_end)

@@ -12,7 +12,7 @@ from carmtui.analyzers.builtin.counters import Bank, Sums
 from carmtui.analyzers.builtin.pool import Piece
 from carmtui.analyzers.builtin.space import Mapped, Space
 from carmtui.analyzers.builtin.task import Task
-from carmtui.analyzers.regions import Context, Opening
+from carmtui.analyzers.regions import Context, Opening, is_pool_worker
 from carmtui.errors import MeasurementError
 
 _NAME_BYTES = 255
@@ -58,8 +58,7 @@ class Marks:
             name.depth, name.active = 1, name.serial_token
             area.tokens += name.active
         self._set_creator(creator)
-        for ancestor in self._ancestors():
-            ancestor._add_dependent(self)
+        self._join_ancestors()
         first = Piece(memory.piece.offset + layout.COUNTERS, layout.BANK_BYTES)
         area.bank = memory.address + layout.COUNTERS
         self._add_bank(*self._present(), Mapped(first, area.bank))
@@ -82,6 +81,18 @@ class Marks:
                     marks._borrowed.append(memory)
                     marks._add_bank(key, context, memory)
 
+    def take_over_pools(self, threads: list["Marks"]) -> None:
+        """A library's workers serve its caller: this thread, if it alone has a region open."""
+        if self._area.subject != self._area.address or not self._creator:
+            return
+        others = set(threads) - {self, *self._dependents, *self._ancestors()}
+        if not any(marks._area.tokens for marks in others):
+            for marks in others:
+                if marks._creator and not marks._dependents and marks._is_pool_worker():
+                    marks._leave_ancestors()
+                    marks._set_creator(self)
+                    marks._join_ancestors()
+
     def present_bank(self) -> Bank:
         return next(bank for bank in self.banks if bank.address == self._area.bank)
 
@@ -102,8 +113,7 @@ class Marks:
             offered = frozenset(each for each in bank.context.offered if each[1].name not in lapsed)
             counts = bank.read(self._space.shared.pool)
             sums.add(self._number, self._born_in, bank.key, Context(own, offered), counts)
-        for ancestor in self._ancestors():
-            ancestor._remove_dependent(self)
+        self._leave_ancestors()
         for dependent in self._dependents:
             if dependent._creator is self:
                 dependent._set_creator(self._creator)
@@ -144,6 +154,18 @@ class Marks:
         while marks._creator:
             marks = marks._creator
             yield marks
+
+    def _is_pool_worker(self) -> bool:
+        shared = self._space.shared
+        return is_pool_worker(shared.catalogue.modules(self.banks[0].read(shared.pool)))
+
+    def _join_ancestors(self) -> None:
+        for ancestor in self._ancestors():
+            ancestor._add_dependent(self)
+
+    def _leave_ancestors(self) -> None:
+        for ancestor in self._ancestors():
+            ancestor._remove_dependent(self)
 
     def _set_creator(self, creator: "Marks | None") -> None:
         self._creator = creator

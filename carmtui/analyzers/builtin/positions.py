@@ -17,7 +17,7 @@ class Hazard(NamedTuple):
 
 # The stack access of a call or return, or the load of an indirect target.
 _IN_BRANCH = Hazard(borrowed=R11)
-_SPAN_FIELDS = 6
+SPAN_FIELDS, SPAN_COUNTER = 6, 4
 
 
 class Loan(NamedTuple):
@@ -48,9 +48,9 @@ class Positions:
 
     def at(self, place: int, faulted: bool) -> Position | None:
         """None between spans, unless the instruction there can be abandoned."""
-        rows = range(0, len(self.spans), _SPAN_FIELDS)
+        rows = range(0, len(self.spans), SPAN_FIELDS)
         row = rows[bisect_right(rows, place, key=self.spans.__getitem__) - 1]
-        first, start, end, block, counter, owed = self.spans[row : row + _SPAN_FIELDS]
+        first, start, end, block, counter, owed = self.spans[row : row + SPAN_FIELDS]
         if 0 <= place - first <= end - start:
             offset, hazard = start + place - first, Hazard()
         elif faulted or place in self.hazards:

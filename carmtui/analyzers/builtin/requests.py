@@ -74,6 +74,7 @@ class Requests:
         if windows.counters is snippets.DIRECT:
             windows.counters = snippets.BANKED
             self._close(thread, windows.overlapping(0, 2**64))
+        thread.marks.take_over_pools([each.marks for each in self._family.sharing(thread.space)])
         thread.marks.provide_bank(thread.task)
 
     def _close(self, thread: Thread, closing: list[Window]) -> None:

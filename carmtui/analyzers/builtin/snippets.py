@@ -98,6 +98,9 @@ _TURNS = (8, 9, 10)
 class DirectCounters:
     """Counters at a fixed place in the thread's area: the fastest, until a region is marked."""
 
+    # Where the counter's address stands in a snippet: once, or twice if it starts with a spill.
+    FIELD, FIELDS_AFTER_SPILL, SPILL_OPCODE = 5, (14, 30), _STORE
+
     def __init__(self) -> None:
         self._in_register = [
             (SPILL[r] + load(r, 0)[:-4], _with_base(_LEA, r, r), store(0, r)[:-4], RESTORE[r])
@@ -168,25 +171,19 @@ _READ_SIGNS = {
 }
 
 
-def count_lanes(elements: Elements, instruction: Instruction, add_r11: bytes) -> bytes:
-    """Goes before the instruction, which may change its own mask."""
+def measure_lanes(elements: Elements, instruction: Instruction) -> bytes:
+    """Put their number in r11. It goes before the instruction, which may change its own mask."""
     lanes = read_mask(R11, elements, instruction)
     if elements.lanes < 16:
         lanes += _hex("4181e3") + int32((1 << elements.lanes) - 1)  # and r11d, ...
     lanes += _hex("f34d0fb8db")  # popcnt r11, r11
-    return _preserving(lanes + store(Area.elements.offset, R11) + add_r11)
+    return SAVE_FLAGS + SPILL[R11] + lanes + store(Area.elements.offset, R11)
 
 
+# A string instruction may stop before rcx is 0, so r11 gets the difference: sub r11, rcx.
 BEFORE_REPEAT = store(Area.elements.offset, RCX)
-
-
-def count_repetitions(add_r11: bytes) -> bytes:
-    """Goes after the instruction, which may stop before rcx is 0."""
-    return _preserving(load(R11, Area.elements.offset) + _hex("4929cb") + add_r11)  # sub r11, rcx
-
-
-def _preserving(code: bytes) -> bytes:
-    return SAVE_FLAGS + SPILL[R11] + code + RESTORE[R11] + RESTORE_FLAGS
+MEASURE_REPETITIONS = SAVE_FLAGS + SPILL[R11] + load(R11, Area.elements.offset) + _hex("4929cb")
+AFTER_MEASURING = RESTORE[R11] + RESTORE_FLAGS
 
 
 def load_branch_target(branch: Instruction) -> bytes:

@@ -21,6 +21,7 @@ class Shared:
     catalogue: Catalogue
     library: Library
     region_names: dict[int, str]  # by the key that a marker gives
+    is_simulated: bool
 
 
 class Mapped(NamedTuple):

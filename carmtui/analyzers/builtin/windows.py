@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from carmtui.analyzers.blocks import Block
 from carmtui.analyzers.builtin import layout, snippets
-from carmtui.analyzers.builtin.image import Image
+from carmtui.analyzers.builtin.image import Image, VolatileImage
 from carmtui.analyzers.builtin.library import Library
 from carmtui.analyzers.builtin.mapper import Mapper
 from carmtui.analyzers.builtin.maps import Mapping, Maps
@@ -125,12 +125,11 @@ class Windows:
                 if maps.has_room(base, image.piece.size) and mapper.map_at(task, image.piece, base):
                     return image, base
             for base in maps.places_near(start, library.image_bytes(source, size)):
-                image = library.create(
-                    source, size, Placement(start, start - base), self.counters, False
-                )
+                image = library.create(source, size, Placement(start, start - base), self.counters)
                 if mapper.map_at(task, image.piece, base):
                     return image, base
-        image = library.create(source, size, far, self.counters, mapping.is_volatile)
+        kind = VolatileImage if mapping.is_volatile else Image
+        image = library.create(source, size, far, self.counters, kind)
         return image, mapper.map(task, image.piece)
 
     def _add(self, start: int, end: int, image: Image, base: int) -> Window:

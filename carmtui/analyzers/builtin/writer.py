@@ -1,6 +1,7 @@
 """Translation: the code that does what one block does, and counts it."""
 
 import struct
+from array import array
 from typing import NamedTuple
 
 import iced_x86 as iced
@@ -57,6 +58,7 @@ class Writer:
         self.placement = placement
         self.counters = counters
         self.positions = Positions()
+        self.counter_places = array("i")  # of the snippets that add to a counter
         self.base = 0
         self.code = bytearray()
         self.links: list[tuple[int, int]] = []  # the end of a blank rel32 in `code`, its target
@@ -137,7 +139,8 @@ class Writer:
         for done, (end, exit_code) in enumerate(exits, 1):
             self.link(JUMP, block.end)
             self.code[end - 4 : end] = int32(len(self.code) - end)
-            self.code += exit_code + self.counters.add_keeping_flags(self._counter, done)
+            self.code += exit_code
+            self._count(self.counters.add_keeping_flags(self._counter, done))
         return block.end
 
     def _condition(self, block: Scan) -> int:
@@ -147,12 +150,16 @@ class Writer:
         split = block.dead_flags_at
         if split < 0:
             split = block.start
-            self.code += self.counters.add_keeping_flags(self._counter, turns)
+            self._count(self.counters.add_keeping_flags(self._counter, turns))
         else:
             if split > block.start:
                 self._body(block, block.start, split, turns - 1)
-            self.code += self.counters.add(self._counter, turns)
+            self._count(self.counters.add(self._counter, turns))
         self._body(block, split, block.body_end, -1)
+
+    def _count(self, snippet: bytes) -> None:
+        self.counter_places.append(self.base + len(self.code))
+        self.code += snippet
 
     def _body(self, block: Scan, start: int, end: int, owed: int) -> None:
         if block.masked or (block.relative and not all(map(self._reaches, block.relative))):
@@ -191,9 +198,13 @@ class Writer:
         if elements.kind is Source.REPEAT:
             self.code += snippets.BEFORE_REPEAT
             self._relocate(instruction, Hazard(counter=counter, repeats=True))
-            self.code += snippets.count_repetitions(add)
+            self.code += snippets.MEASURE_REPETITIONS
+            self._count(add)
+            self.code += snippets.AFTER_MEASURING
         else:
-            self.code += snippets.count_lanes(elements, instruction, add)
+            self.code += snippets.measure_lanes(elements, instruction)
+            self._count(add)
+            self.code += snippets.AFTER_MEASURING
             self._relocate(instruction, Hazard(counter=counter))
 
     def _relocate(self, instruction: Instruction, hazard: Hazard) -> None:
