@@ -67,7 +67,8 @@ def carm(settings, *arguments):
 
 @functools.cache
 def likwid_kernels():
-    return {line.split()[0] for line in run("likwid-bench", "-a").stdout.splitlines() if line}
+    names = {line.split()[0] for line in run("likwid-bench", "-a").stdout.splitlines() if line}
+    return names - {"daxpy_sp_sse_fma"}  # it skips every other vector, and counts them all
 
 
 def likwid_kernel(roof):

@@ -116,7 +116,7 @@ OPTIONS = (
             tests=("roofline", "FP"),
             help="Operations in one pass of a compute kernel, rounded up to whole loop bodies."),
     _kernel("num_runs", "Samples", convert=whole(1, 10**5), aliases=("-nr",),
-            help="Timed samples for each figure. Default: 30, or fewer where each is long."),
+            help="Timed samples for each figure. Default: 24, or fewer where each is long."),
     _kernel("vector_length", "Vector length", convert=whole(1, 2048), aliases=("-vl",),
             help="For SVE and RVV: dp elements to a register (sp, with only sp). Default: all."),
     _kernel("vector_lmul", "RVV LMUL", convert=whole(1, 8), aliases=("-vlmul",),

@@ -19,10 +19,11 @@ from carmtui.kernels.outline import Kernel, generate
 
 _SAMPLE_S = 0.0005  # far above the timer's cost, and mostly between two timer interrupts
 _SLICE_S = 0.003
+_UNEVEN = 0.9948  # streams that lie a power of two apart meet in the same DRAM banks
 # An adaptive cache needs some twenty passes to settle on how it keeps a set.
 _WARM_UP_PASSES, _WARM_UP_S = 32, 0.003
 _LONG_PASS_S = 0.002
-_SAMPLES, _LONG_SAMPLES, _DRAM_SAMPLES, _EMULATED_SAMPLES = 30, 10, 16, 3
+_SAMPLES, _LONG_SAMPLES, _DRAM_SAMPLES, _EMULATED_SAMPLES = 24, 10, 16, 3
 _DEFAULT_NUM_OPS = 1 << 22
 _CALIBRATION_INSTRUCTIONS = 50_000
 _CALIBRATION_SLICES = 256
@@ -76,12 +77,13 @@ class Trial:
 
 
 class Contest:
-    """The trials of one goal. After each visit the slower half drops out, until one is left."""
+    """The trials of one goal. After each visit the slower half drops out, down to one a set."""
 
     def __init__(self, goal: Goal, options: BenchOptions) -> None:
         self.goal = goal
         self.trials = _trials(goal, options)
         self.contenders = self.trials
+        self._finalists = len({trial.working_set_bytes for trial in self.trials})
         first = self.trials[0]
         pass_s = min(first.guessed_pass_s, 1.5 * _SLICE_S if first.sliced else math.inf)
         is_long = pass_s > _LONG_PASS_S
@@ -101,7 +103,7 @@ class Contest:
     @property
     def is_decided(self) -> bool:
         """Whether its figure can stand. The remaining samples can only confirm or raise it."""
-        return self._has_enough and len(self.contenders) == 1
+        return self._has_enough and len(self.contenders) == self._finalists
 
     @property
     def _has_enough(self) -> bool:
@@ -111,17 +113,19 @@ class Contest:
     def seconds_left(self) -> float:
         """A guess, for the progress bar."""
         visits = math.ceil(self.samples_left / self.samples_a_visit)
-        rivals = sum(math.ceil(len(self.contenders) / 2**n) - 1 for n in range(min(visits, 8)))
-        if len(self.contenders) > 1:
-            early = (self.samples_wanted / 3 - len(self.winner.samples)) / self.samples_a_visit
-            rivals = max(rivals, len(self.contenders) - 2 + math.ceil(early))
-        return self._visit_s * (visits + rivals)
+        rivals = len(self.contenders) - self._finalists
+        return self._visit_s * (visits * self._finalists + min(visits, 1.5) * rivals)
 
     def drop_the_slower_half(self) -> None:
+        """Of each working set apart: a cache can take long to find its best way with a set."""
         ranked = sorted(self.contenders, key=lambda trial: trial.work_per_s, reverse=True)
-        # The runner-up stays for a while, in case one slow spell put it behind.
-        kept = max(math.ceil(len(ranked) / 2), 1 if self._has_enough else 2)
-        self.contenders = ranked[: kept if self.samples_left else 1]
+        # A runner-up stays for a while, in case one slow spell put the best kernel behind.
+        fewest = 1 if self._has_enough or self._finalists > 1 else 2
+        kept = []
+        for size_bytes in {trial.working_set_bytes for trial in ranked}:
+            rivals = [trial for trial in ranked if trial.working_set_bytes == size_bytes]
+            kept += rivals[: max(fewest, math.ceil(len(rivals) / 2)) if self.samples_left else 1]
+        self.contenders = [trial for trial in ranked if trial in kept]
 
     def learn_from(self, point: "Contest") -> None:
         """A mixed kernel that outruns this roof has shown that the ceiling is higher."""
@@ -131,7 +135,7 @@ class Contest:
             rival = replace(point.winner, work=kernel.flops if goal.op else kernel.bytes)
             if rival.work_per_s > self.winner.work_per_s:
                 self.trials = [*self.trials, rival]
-                self.contenders = [rival]
+                self.contenders = [rival, *self.contenders[1:]]
 
 
 def _trials(goal: Goal, options: BenchOptions) -> list[Trial]:
@@ -249,4 +253,5 @@ class Sampler:
         index = math.ceil(self._cursor * slices) % slices
         self._cursor = (index + 1) / slices
         start = trial.working_set_bytes * index // slices // _PAGE_BYTES * _PAGE_BYTES
-        return self._layout.job(trial.kernel, start, trial.steps // slices, 1)
+        steps = math.ceil(trial.steps // slices * _UNEVEN)
+        return self._layout.job(trial.kernel, start, steps, 1)
