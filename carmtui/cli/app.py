@@ -8,8 +8,7 @@ from carmtui.store import Store
 
 
 def open_app(store: Store, benchmark_if_empty: bool) -> None:
-    # Start-up makes many objects and little garbage, so rarer collections save a tenth of it.
-    gc.set_threshold(50_000)
+    gc.disable()  # until the first plot: start-up makes many objects and little garbage
     first = read_newest_ahead(store)
     from carmtui.screens.app import CarmApp
 

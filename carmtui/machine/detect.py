@@ -48,7 +48,7 @@ def _this_machine() -> Machine:
     system = os.uname()
     hostname = storable(system.nodename)
     return replace(
-        read_topology(Path("/")),
+        read_topology(Path("/"), os.sched_getaffinity(0)),
         name=hostname.partition(".")[0],
         hostname=hostname,
         arch=system.machine,

@@ -19,10 +19,13 @@ _CPUS = "sys/devices/system/cpu"
 _Key = TypeVar("_Key", bound=Hashable)
 
 
-def read_topology(root: Path) -> Machine:
-    """All online CPUs under `root`, with the ISAs that they claim."""
+def read_topology(root: Path, allowed: Collection[int] = ()) -> Machine:
+    """All online CPUs under `root`, with the ISAs that they claim.
+
+    Those `allowed` to this process count as online: some containers renumber the list.
+    """
     try:
-        return _read_topology(root)
+        return _read_topology(root, allowed)
     except ValueError as error:
         raise InputError(f"The topology under {root} is damaged: {error}.") from error
 
@@ -68,9 +71,9 @@ def group_cpus(cpus: Iterable[int], key: Callable[[int], _Key]) -> dict[_Key, Cp
     return groups
 
 
-def _read_topology(root: Path) -> Machine:
+def _read_topology(root: Path, allowed: Collection[int]) -> Machine:
     infos = read_cpuinfo(root)
-    cpus = tuple(sorted(read_cpu_list(root / _CPUS / "online") or infos))
+    cpus = tuple(sorted({*(read_cpu_list(root / _CPUS / "online") or infos), *allowed}))
     if not cpus:
         raise InputError(
             f"No CPUs are listed under {root}.",
@@ -151,7 +154,7 @@ def _find_core_kinds(
     efficient = read_cpu_list(root / "sys/devices/cpu_atom/cpus")
 
     def design(cpu: int) -> tuple[str | None, bool, tuple[int | None, ...]]:
-        model = infos[cpu].model if cpu in infos else None
+        model = infos[cpu].model if cpu in infos else machine.cpu_model
         return model, cpu in efficient, tuple(cache.size_bytes for cache in machine.caches_of(cpu))
 
     def speed(cpus: CpuSet) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """The application: its screens, the keys that work everywhere, and the jobs that it follows."""
 
+import gc
 import importlib
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -141,6 +142,9 @@ class CarmApp(App[None], inherit_bindings=False):
 
     def take_up_work(self, store_is_empty: bool) -> None:
         """Once the first plot is up: go on with the jobs of earlier sessions."""
+        if not gc.isenabled():
+            gc.freeze()  # so that no collection in the middle of a key press walks all that
+            gc.enable()
         self.home.in_background(self._earlier_jobs, partial(self._take_up, store_is_empty))
 
     @property

@@ -118,7 +118,7 @@ def _instruction_mix(point: Point) -> Iterator[RenderableType]:
     rows = [
         (kind, _share(amount, flops.total(), "gold", "FLOPs"))
         for kind, amount in flops.most_common(_MIX_ROWS)
-        if amount
+        if amount > flops.total() / 100
     ]
     if point.bytes and point.load_bytes is not None and point.store_bytes is not None:
         rows.append(("loads", _share(point.load_bytes, point.bytes, "blue", "bytes")))

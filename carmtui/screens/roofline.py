@@ -92,7 +92,8 @@ class RooflineScreen(Page):
 
     def on_mount(self) -> None:
         def opened(found: Opening) -> None:
-            self._show_opening(found)
+            if not self.scene:  # unless the user has opened a run meanwhile
+                self._show_opening(found)
             self.call_after_refresh(self.carm.take_up_work, found[0] is None)
 
         reading = futures.ThreadPoolExecutor(1).submit(lambda: _opening(self._first()))
@@ -101,7 +102,7 @@ class RooflineScreen(Page):
             opened(reading.result())
         else:
             self._notice.show(Text("Reading the store…", QUIET))
-            self.in_background(reading.result, opened, slot="open")
+            self.in_background(reading.result, opened)
 
     def open_newest(self) -> None:
         store = self.carm.store

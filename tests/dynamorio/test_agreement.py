@@ -1,6 +1,7 @@
 """A real DynamoRIO, against formulas and against the builtin back end."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -111,3 +112,9 @@ def test_a_file_here_does_not_stand_in_for_a_program_on_the_path(tmp_path, monke
 def test_a_failing_program_gives_no_result():
     with pytest.raises(MeasurementError, match="exited with status 3"):
         points_of("dynamorio", ["sh", "-c", "exit 3"])
+
+
+def test_a_core_dump_leaves_out_the_counters(capfd):
+    points_of("dynamorio", ["cat", "/proc/self/smaps"])
+    flags = re.search(r"carmtui-journal(?:.*\n)+?VmFlags:(.*)", capfd.readouterr().out)[1]
+    assert "dd" in flags.split()

@@ -46,6 +46,7 @@ def analyze(request, monkeypatch):
         return points_of("dynamorio", [program], compiler=cross.compiler(arch), **options)
 
     run.isa = {"aarch64": "sve", "riscv64": "rvv1.0"}[arch]
+    run.vector_bytes = vector_bytes
     return run
 
 
@@ -58,6 +59,7 @@ def test_lanes_masks_gathers_and_a_region(analyze):
     compiled_triad = points["function", "triad"]
     assert (compiled_triad.flops, compiled_triad.precision) == (2 * 1024, "sp")
     assert compiled_triad.bytes == pytest.approx(12 * 1024, rel=0.01)
+    assert points["region", "whole registers"].bytes == COUNT * analyze.vector_bytes
     assert points["region", "marked"].flops == 2 * COUNT
 
 

@@ -8,7 +8,7 @@ from carmtui.errors import InputError
 from carmtui.machine.config import MachineConfig, with_cache_sizes
 from carmtui.machine.config_file import load_config
 from carmtui.machine.detect import describe_machine, detect_machine
-from carmtui.machine.topology import restrict
+from carmtui.machine.topology import read_topology, restrict
 from carmtui.model.machine import Machine, cpu_ranges
 from tests.machine import topologies as real
 from tests.machine.topologies import write_tree
@@ -132,3 +132,9 @@ def test_the_command_says_what_it_could_not_see(carmtui, root_of):
     text = carmtui("machine", "--sysfs", root_of(real.PIONEER)).stdout
     assert "rvv0.7 (as claimed, not tried)" in text
     assert "Cache sizes are missing" in text
+
+
+def test_a_container_may_list_other_cpus_than_it_allows(tmp_path):
+    files = {"sys/devices/system/cpu/online": "0", "proc/cpuinfo": "processor: 0\nmodel name: X"}
+    machine = restrict(read_topology(write_tree(tmp_path, files), {6}), {6})
+    assert (machine.cpus, machine.cores, machine.core_kinds) == ((6,), 1, ())

@@ -5,11 +5,12 @@ from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from carmtui.model.display import number, printable
+from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.plot import paper, terminal
 from carmtui.plot.catalogue import figures
@@ -118,3 +119,16 @@ def test_a_run_with_nothing_to_draw_is_refused(carmtui, store):
 def test_the_lean_import_of_plotext_leaves_pillow_usable():
     code = "import carmtui.plot.terminal, PIL.Image"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+extremes = st.floats(-30, 30).map(lambda power: 10**power)
+
+
+@settings(max_examples=15)
+@given(extremes, extremes, extremes, extremes)
+def test_absurd_figures_still_draw(ai, gflops, gbps, peak):
+    roofs = (Roof(kind="memory", level="L1", gbps=gbps), Roof(kind="compute", gflops=peak))
+    points = [Point(scope="loop", name="odd", ai=ai, gflops=gflops)]
+    run = analyze_run(points=points, roofs=roofs)
+    assert "◆" in "".join(drawn(run))
+    paper.draw(figures([run], View())).draw_without_rendering()

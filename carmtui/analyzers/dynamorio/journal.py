@@ -27,7 +27,7 @@ _THREAD_FIELDS = struct.Struct("<8xII")
 _TALLY_FIELDS = struct.Struct("<III")
 _OPENING = struct.Struct("<III4x")
 
-_FAULTS = {
+_SHORTAGES = {
     1: ("The program has more code than the DynamoRIO client can count.", "Analyse a part of it."),
     2: (
         "The program has too many threads and regions for the DynamoRIO client's address space.",
@@ -78,9 +78,9 @@ class Journal(contextlib.AbstractContextManager["Journal"]):
         os.close(self._file)
 
     def check(self) -> None:
-        """Raise the fault for which the client ended a process, if it did."""
-        if fault := _FAULTS.get(self._header()[1]):
-            raise MeasurementError(*fault)
+        """Raise the shortage for which the client ended a process, if it did."""
+        if shortage := _SHORTAGES.get(self._header()[1]):
+            raise MeasurementError(*shortage)
 
     def check_counted(self) -> None:
         """When DynamoRIO cannot start, it runs the program as if nothing had happened."""

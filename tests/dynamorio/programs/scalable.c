@@ -17,9 +17,12 @@ __attribute__((noipa)) void triad(float scale)
 }
 
 /* Each takes (count, first array, second array). */
-void axpy(long, double *, double *), gather(long, double *, long *), every_other(long, double *, double *);
+void axpy(long, double *, double *);
+void gather(long, double *, long *);
+void every_other(long, double *, double *);
 
 #ifdef __aarch64__
+#define LOAD_A_REGISTER ".arch armv8.2-a+sve\nldr z0, [%0]"
 #define FUNCTION(name, setup, body)                                                      \
     __asm__(".arch armv8.2-a+sve\n.text\n.type " #name ", %function\n" #name ":\n" setup \
             "mov x3, 0; whilelo p0.d, x3, x0\n1:" body                                   \
@@ -30,6 +33,7 @@ FUNCTION(gather, "", "ld1d z0.d, p0/z, [x2, x3, lsl 3]; ld1d z1.d, p0/z, [x1, z0
 FUNCTION(every_other, "pfalse p2.b;",
          "ld1d z0.d, p0/z, [x1, x3, lsl 3]; trn1 p1.d, p0.d, p2.d; fadd z0.d, p1/m, z0.d, z0.d;")
 #else
+#define LOAD_A_REGISTER ".option arch, +v\nvl1re64.v v1, (%0)"
 /* The jump puts the arithmetic in another block than the vsetvli that gives it its precision. */
 #define FUNCTION(name, setup, body)                                                       \
     __asm__(".option arch, +v\n.text\n.type " #name ", %function\n" #name ":\n" setup     \
@@ -55,5 +59,9 @@ int main(void)
     carm_region_end("gather");
     every_other(COUNT, x, y);
     triad(3);
+    carm_region_begin("whole registers");
+    for (int i = 0; i < COUNT; i++)
+        __asm__ volatile(LOAD_A_REGISTER : : "r"(x));
+    carm_region_end("whole registers");
     return 0;
 }

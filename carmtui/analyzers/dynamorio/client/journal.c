@@ -1,6 +1,7 @@
 #include "journal.h"
 
 #include "dr_api.h"
+#include "system.h"
 
 struct journal *journal;
 
@@ -17,20 +18,22 @@ void open_journal(const char *path)
         dr_fprintf(STDERR, "carmtui: this process cannot map its counters from %s\n", path);
         dr_abort_with_code(1);
     }
+    /* A core dump would fill in every untouched page. */
+    system_call(MADVISE, (long)journal, file_bytes, ADVISE_NO_DUMP, 0, 0);
 }
 
-void fail(enum fault fault)
+void fail(enum shortage shortage)
 {
-    journal->fault = fault;
+    journal->shortage = shortage;
     dr_abort_with_code(1);
     __builtin_unreachable();
 }
 
-uint32_t take(uint32_t *used, uint32_t count, uint64_t limit, enum fault fault)
+uint32_t take(uint32_t *used, uint32_t count, uint64_t limit, enum shortage shortage)
 {
     uint32_t first = __atomic_fetch_add(used, count, __ATOMIC_RELAXED);
     if ((uint64_t)first + count > limit)
-        fail(fault);
+        fail(shortage);
     return first;
 }
 

@@ -15,12 +15,12 @@
 
 typedef uint32_t ref; /* where a record stands in the journal; 0 is none */
 
-enum fault { NO_FAULT, TOO_MUCH_CODE, TOO_MANY_TALLIES, TOO_MANY_REGIONS };
+enum shortage { NO_SHORTAGE, TOO_MUCH_CODE, TOO_MANY_TALLIES, TOO_MANY_REGIONS };
 enum record_kind { TEXT_RECORD, BLOCK_RECORD, THREAD_RECORD, TALLY_RECORD };
 
 struct journal {
     uint64_t size_bytes;
-    uint32_t fault;
+    uint32_t shortage;
     uint32_t record_bytes, slots, sites, tallies, threads; /* handed out so far */
     uint32_t threads_lock;
     ref newest_thread;
@@ -36,10 +36,10 @@ struct record {
 extern struct journal *journal;
 
 void open_journal(const char *path);
-__attribute__((noreturn)) void fail(enum fault fault);
+__attribute__((noreturn)) void fail(enum shortage shortage);
 
 /* The first of `count` more from one of the journal's supplies. */
-uint32_t take(uint32_t *used, uint32_t count, uint64_t limit, enum fault fault);
+uint32_t take(uint32_t *used, uint32_t count, uint64_t limit, enum shortage shortage);
 
 /* Records never move or go away. They need no lock, so a killed process blocks no other. */
 void *find_record(uint64_t key);

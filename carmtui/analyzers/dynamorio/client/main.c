@@ -2,6 +2,7 @@
  *
  * Its arguments are the path of the journal, and to simulate caches that of the simulator's ledger.
  */
+#include <linux/mman.h>
 #include <linux/sched.h>
 #include <sys/syscall.h>
 
@@ -82,7 +83,7 @@ static bool is_clone(int number)
 
 static bool wants_system_call(void *context, int number)
 {
-    return simulator_path || is_exec(number) || is_clone(number);
+    return simulator_path || is_exec(number) || is_clone(number) || number == SYS_mlockall;
 }
 
 /* DynamoRIO takes every child that shares our memory for a thread. */
@@ -91,7 +92,7 @@ static bool makes_a_thread(void *context, int number)
     uint64_t flags = number == SYS_vfork ? CLONE_VM : dr_syscall_get_param(context, 0);
     if (number == SYS_clone3 && !dr_safe_read((void *)flags, sizeof flags, &flags, NULL))
         return false;
-    return flags & CLONE_VM;
+    return (flags & CLONE_VM) != 0; /* some versions' bool is a char */
 }
 
 static bool before_system_call(void *context, int number)
@@ -103,6 +104,8 @@ static bool before_system_call(void *context, int number)
     else
         drain_trace(local);
 
+    if (number == SYS_mlockall) /* which would otherwise fill in the whole journal */
+        dr_syscall_set_param(context, 0, dr_syscall_get_param(context, 0) | MCL_ONFAULT);
     local->is_creating = is_clone(number) && makes_a_thread(context, number);
     while (local->is_creating && !__sync_bool_compare_and_swap(&creator, NULL, local->thread))
         dr_thread_yield();

@@ -101,8 +101,10 @@ void emit_element_counts(const struct spot *spot)
 static uint64_t lane_of(const dr_mcontext_t *state, uint group, uint lane, uint bytes)
 {
     const char *eight = (const char *)&state->simd[group & ~7];
-    uint64_t value = 0;
-    __builtin_memcpy(&value, eight + group % 8 * dr_get_vector_length() / 8 + lane * bytes, bytes);
+    uint64_t register_bytes, value = 0;
+    /* dr_get_vector_length can say 256 bits whatever the CPU has. */
+    __asm__("csrr %0, %1" : "=r"(register_bytes) : "i"(CSR_VLENB));
+    __builtin_memcpy(&value, eight + group % 8 * register_bytes + lane * bytes, bytes);
     return value;
 }
 

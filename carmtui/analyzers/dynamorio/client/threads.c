@@ -5,6 +5,7 @@
 #define TALLY_BYTES (TALLY_SLOTS * sizeof(uint64_t))
 /* From here on a new thread takes the place of an ended one, so that memory stays bounded. */
 #define DISTINCT_THREADS 256
+#define ABANDONED_AFTER_MS 5000
 
 struct tally {
     struct record record;
@@ -12,15 +13,27 @@ struct tally {
     struct opening openings[];
 };
 
+/* The word is odd while the lock is held. If it stands still for long, its holder was killed. */
 static void lock(void)
 {
-    while (__atomic_exchange_n(&journal->threads_lock, 1, __ATOMIC_ACQUIRE))
-        dr_thread_yield();
+    uint32_t watched = 0;
+    uint64_t since_ms = 0;
+    for (;; dr_thread_yield()) {
+        uint32_t word = __atomic_load_n(&journal->threads_lock, __ATOMIC_RELAXED);
+        bool is_held = word & 1;
+        if (is_held && word != watched) {
+            watched = word;
+            since_ms = dr_get_milliseconds();
+        }
+        bool is_free = !is_held || dr_get_milliseconds() - since_ms > ABANDONED_AFTER_MS;
+        if (is_free && __sync_bool_compare_and_swap(&journal->threads_lock, word, (word + 1) | 1))
+            return;
+    }
 }
 
 static void unlock(void)
 {
-    __atomic_store_n(&journal->threads_lock, 0, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&journal->threads_lock, journal->threads_lock & 1, __ATOMIC_RELEASE);
 }
 
 /* A sum, so that the order of opening does not matter. */
