@@ -123,7 +123,8 @@ def _at_threads(roofs: Sequence[Roof], point: Point) -> list[Roof]:
     unstated = [roof for roof in roofs if roof.threads is None]
     if not covering and unstated:
         return unstated
-    return _preferring(roofs, lambda roof: roof.threads, (covering or counts[-1:] or [None])[0])
+    wanted = covering[0] if covering else max(counts, default=None)
+    return _preferring(roofs, lambda roof: roof.threads, wanted)
 
 
 def _preferring(roofs: Sequence[Roof], key: Callable[[Roof], object], wanted: object) -> list[Roof]:

@@ -130,5 +130,5 @@ def test_absurd_figures_still_draw(ai, gflops, gbps, peak):
     roofs = (Roof(kind="memory", level="L1", gbps=gbps), Roof(kind="compute", gflops=peak))
     points = [Point(scope="loop", name="odd", ai=ai, gflops=gflops)]
     run = analyze_run(points=points, roofs=roofs)
-    assert "◆" in "".join(drawn(run))
+    assert ("◆" in "".join(drawn(run))) == (points[0].why_not_plotted is None)
     paper.draw(figures([run], View())).draw_without_rendering()
