@@ -74,6 +74,11 @@ class Execution:
         )
         return Part(point, self._work_rows if rows is None else rows[self.is_work[rows]], tallies)
 
+    def computing_spots(self) -> list[Spot]:
+        """The samples in functions that do arithmetic."""
+        functions = np.unique(self.listing.function[self.computes]).tolist()
+        return [spot for function in functions for spot in self.spots.get(function, [])]
+
     def sampled_time_s(self, rows: Rows, spots: Collection[Spot]) -> float | None:
         """A thread's last moments go unsampled, so code run by many brief threads has no time."""
         if self.timing is None:

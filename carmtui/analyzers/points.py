@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 from msgspec.structs import replace
 
 from carmtui.analyzers import sampled
+from carmtui.analyzers.agreement import reconciled
 from carmtui.analyzers.backend import Totals
 from carmtui.analyzers.blocks import BlockCounts, Tally
 from carmtui.analyzers.cachesim.attach import simulation_note, with_traffic
@@ -15,11 +15,10 @@ from carmtui.analyzers.execution import Execution, Part
 from carmtui.analyzers.hotspots import hot_parts
 from carmtui.analyzers.native.records import Timing
 from carmtui.analyzers.sampled import Spot
-from carmtui.model.display import count, percent
+from carmtui.model.display import count
 from carmtui.model.point import Point
 
 _NAMES_IN_A_NOTE = 5
-_TOLERATED_STRAY_SAMPLES = 0.2
 
 
 def counted_points(
@@ -27,6 +26,7 @@ def counted_points(
     program_name: str,
     timing: Timing | None,
     simulation: Simulation | None,
+    counting_s: float,
 ) -> tuple[tuple[Point, ...], tuple[str, ...]]:
     """The points, with the program's first, and what the reader must know about them."""
     notes = list(counted.notes)
@@ -40,8 +40,11 @@ def counted_points(
         if simulation:
             points = with_traffic(parts + thread_parts(execution), execution.listing, simulation)
             notes.append(simulation_note(simulation.hierarchy))
-            if points[0].conflict and points[0].why_not_plotted:  # no verdict will say it
-                notes.append(f"Next step: {points[0].conflict.advice}.")
+        simulating_s = simulation.busy_s if simulation else 0
+        points, differences = reconciled(points, execution, counting_s, simulating_s)
+        notes += differences
+        if points[0].conflict and points[0].why_not_plotted:  # no verdict will say it
+            notes.append(f"Next step: {points[0].conflict.advice}.")
     if timing:
         notes += (*timing.notes, *_region_notes(points, timing))
     return tuple(points), tuple(notes)
@@ -50,8 +53,7 @@ def counted_points(
 def parts_of(execution: Execution, program_name: str) -> list[Part]:
     """The program, its regions with the longest first, and its hot functions and loops."""
     timing = execution.timing
-    computing = np.unique(execution.listing.function[execution.computes]).tolist()
-    spots = [spot for function in computing for spot in execution.spots.get(function, [])]
+    spots = execution.computing_spots()
     program = Point(scope="program", name=program_name, time_s=timing and timing.time_s)
 
     by_region: dict[str, list[Tally]] = defaultdict(list)
@@ -81,14 +83,6 @@ def _counting_notes(execution: Execution) -> Iterator[str]:
     if unclassified:
         listed = ", ".join(f"{name} ({count(n)})" for name, n in unclassified.most_common(8))
         yield f"These instructions ran, but their FLOPs and bytes are not counted: {listed}."
-    strays = sampled.sample_count(execution.spots.get(None, []))
-    share = strays / max(1, sum(map(sampled.sample_count, execution.spots.values())))
-    if strays >= sampled.FEWEST_SAMPLES and share > _TOLERATED_STRAY_SAMPLES:
-        yield (
-            f"The two runs differed: {percent(share)} of the timed run was spent in code that the "
-            "counting run never reached, so the program's GFLOP/s is not to be trusted. "
-            "If it keeps a cache or a checkpoint, analyse a script that removes that first."
-        )
 
 
 def _region_notes(points: Iterable[Point], timing: Timing) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The steps of an analysis. An MPI rank takes them in separate launches, so each stands alone."""
 
 import importlib
+import time
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -78,8 +79,10 @@ def count_program(
     report(Progress("Counting its work"))
     with _simulation(options, report) as simulation:
         settings = replace(_settings(options), timing=timing, simulation=simulation)
+        start = time.perf_counter()
         counted = load_backend(backend).count(launcher, settings, report)
-    return Counted(*counted_points(counted, program_name(options), timing, simulation))
+        counting_s = time.perf_counter() - start
+    return Counted(*counted_points(counted, program_name(options), timing, simulation, counting_s))
 
 
 def _simulation(

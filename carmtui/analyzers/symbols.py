@@ -175,7 +175,7 @@ def _one_an_address(entries: NDArray[np.void]) -> NDArray[np.void]:
     binding = (entries["info"] >> 4).astype(np.int8)
     entries = entries[np.lexsort((-binding, entries["size"] == 0, entries["start"]))]
     firsts: Addresses = np.unique(entries["start"], return_index=True)[1]
-    return entries[firsts]
+    return np.asarray(entries[firsts])
 
 
 def _unwound(sections: dict[str, Section]) -> Addresses:

@@ -4,6 +4,14 @@ import sys
 
 import pytest
 
+from carmtui.analyzers import builtin, steps
+from carmtui.analyzers.agreement import reconciled
+from carmtui.analyzers.backend import Settings
+from carmtui.analyzers.execution import Execution
+from carmtui.analyzers.launch import launching
+from carmtui.analyzers.options import AnalyzeOptions
+from carmtui.analyzers.points import parts_of
+from carmtui.events import ignore
 from carmtui.machine.detect import detect_machine
 from tests.analyzers.programs import EXAMPLES, Analysis, build, needs_builtin, needs_two_cpus
 
@@ -188,6 +196,44 @@ def test_what_is_doubtful_is_noted(tmp_path):
     for text in ("fsin", "two runs differed", "Unclosed region 'left open'", "'never begun'"):
         assert any(text in note for note in found.notes)
     assert found.regions["left open"].time_s is None
+
+
+# It does a tenth of the work when it finds its own file, as a timed loop does when it is slowed.
+LESS_THE_SECOND_TIME = """int main(int argc, char **argv) {
+    int turns = access(argv[1], F_OK) ? 100 : 10;
+    fclose(fopen(argv[1], "w"));
+    carm_region_begin("same");
+    ADD(atol(argv[2]));
+    carm_region_end("same");
+    for (int i = 0; i < turns; i++) {
+        carm_region_begin("turn");
+        ADD(1000);
+        carm_region_end("turn");
+    }
+}"""
+
+
+@pytest.mark.parametrize(("other_flops", "timed"), [(10, set()), (10**7, {"app", "same"})])
+def test_a_region_that_ran_less_often_when_counted_gets_no_rate(tmp_path, other_flops, timed):
+    found = Analysis(build(tmp_path, LESS_THE_SECOND_TIME), tmp_path / "ran", other_flops)
+    assert {
+        point.name for point in (found.program, *found.regions.values()) if point.gflops
+    } == timed
+    assert found.regions["turn"].flops == 10_000
+    assert any("'turn' was entered 100 times" in note for note in found.notes)
+
+
+def test_a_simulated_run_that_ends_too_soon_gets_no_rate(tmp_path):
+    source = "APART void work() { ADD(100000000); } int main() { work(); }"
+    options = AnalyzeOptions(command=(str(build(tmp_path, source)),))
+    with launching(options.command) as launcher:
+        timing = steps.time_program(launcher, ignore)
+        execution = Execution(builtin.count(launcher, Settings("cc"), ignore), timing)
+    program, time_s = parts_of(execution, "app")[0].point, timing.time_s
+    assert reconciled([program], execution, 2 * time_s, time_s) == ([program], [])
+    [hasty], [note] = reconciled([program], execution, time_s / 2, time_s / 2)
+    assert (hasty.flops, hasty.time_s, hasty.gflops) == (program.flops, None, None)
+    assert "ended too soon" in note
 
 
 def test_numpy_matrix_product():

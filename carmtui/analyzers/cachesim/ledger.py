@@ -22,7 +22,7 @@ BATCH = 1024
 
 _SIZE_BYTES = 1 << 32
 _CLOSE_ON_EXEC = 1
-_HEADER = struct.Struct("<7Q")
+_HEADER = struct.Struct("<8Q")
 _GEOMETRY = struct.Struct("<6I")
 _FAULTS = {
     1: ("The cache simulator ran out of memory.", "Raise `ulimit -v`, or use a smaller input."),
@@ -42,7 +42,7 @@ class Ledger:
         seats = b"".join(map(_pack_seat, hierarchy.seats))
         self._first_row = _whole_lines(_HEADER.size + len(seats))
         header = _HEADER.pack(
-            self._first_row, _SIZE_BYTES, 0, 0, self._row.itemsize, depth, len(hierarchy.seats)
+            self._first_row, _SIZE_BYTES, 0, 0, self._row.itemsize, depth, len(hierarchy.seats), 0
         )
         self._file = system.call("memfd_create", b"carmtui-ledger", _CLOSE_ON_EXEC)
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"
@@ -65,6 +65,11 @@ class Ledger:
     def accesses(self) -> int:
         """Simulated so far, to the last million or so."""
         return int(_HEADER.unpack_from(self._memory)[2])
+
+    @property
+    def busy_s(self) -> float:
+        """The CPU time that all threads have spent simulating."""
+        return float(_HEADER.unpack_from(self._memory)[7] / 1e9)
 
     def check(self) -> None:
         """Raise the fault for which the core ended the program, if it did."""

@@ -36,6 +36,7 @@ class Simulation:
         self.hierarchy = hierarchy
         self.origins: list[Origin] = []  # for each of `rows`
         self.samples: dict[int, Rows] = {}  # by the `sample` of a row
+        self.busy_s = 0.0
         self._report = report
         self._ledger = Ledger(hierarchy)
         self.ledger_path = self._ledger.path
@@ -61,7 +62,7 @@ class Simulation:
 
     def collect(self, locate: Locate) -> None:
         """Read the counts after the run. `locate(context, site)` may give None to drop a row."""
-        rows = self._ledger.rows()
+        rows, self.busy_s = self._ledger.rows(), self._ledger.busy_s
         origins = list(map(locate, rows["context"].tolist(), rows["site"].tolist()))
         self.rows = rows[[index for index, origin in enumerate(origins) if origin]]
         self.origins = [origin for origin in origins if origin]

@@ -2,6 +2,7 @@
 #include "thread.h"
 
 #define PINNING_PERIOD 128        /* drains */
+#define TIMING_PERIOD 251         /* drains; a prime, so that it follows no loop */
 #define PROGRESS_PERIOD (1 << 20) /* accesses */
 
 struct sim *sim_open(const char *ledger_path)
@@ -39,6 +40,8 @@ void sim_drain(struct sim_thread *public)
 {
     struct thread *thread = (struct thread *)public;
     const struct sim_access *access = thread->buffer, *end = public->cursor;
+    int is_timed = end >= public->full && thread->drains % TIMING_PERIOD == TIMING_PERIOD - 1;
+    uint64_t start_ns = is_timed ? thread_cpu_ns() : 0;
     turn_to_context(thread);
     while (access < end) {
         const struct sim_access *limit = end - access > SIM_BATCH ? access + SIM_BATCH : end;
@@ -48,6 +51,9 @@ void sim_drain(struct sim_thread *public)
             break;
         }
     }
+    if (is_timed)
+        __atomic_fetch_add(&thread->ledger->busy_ns, (thread_cpu_ns() - start_ns) * TIMING_PERIOD,
+                           __ATOMIC_RELAXED);
     public->cursor = thread->buffer;
     if (end < public->full)
         pass_everything_on(thread);

@@ -32,6 +32,7 @@ struct ledger {
     uint64_t row_bytes;
     uint64_t level_count;
     uint64_t seat_count;
+    uint64_t busy_ns; /* CPU time spent simulating, from a sample of the full batches */
     struct seat seats[];
 };
 

@@ -13,15 +13,15 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #if defined(__x86_64__)
-enum { CLOSE = 3, MMAP = 9, MUNMAP = 11, YIELD = 24, MADVISE = 28, AFFINITY = 204, EXIT = 231,
-       OPENAT = 257 };
+enum { CLOSE = 3, MMAP = 9, MUNMAP = 11, YIELD = 24, MADVISE = 28, AFFINITY = 204, CLOCK = 228,
+       EXIT = 231, OPENAT = 257 };
 #else
-enum { OPENAT = 56, CLOSE = 57, EXIT = 94, AFFINITY = 123, YIELD = 124, MUNMAP = 215, MMAP = 222,
-       MADVISE = 233 };
+enum { OPENAT = 56, CLOSE = 57, EXIT = 94, CLOCK = 113, AFFINITY = 123, YIELD = 124, MUNMAP = 215,
+       MMAP = 222, MADVISE = 233 };
 #endif
 enum { AT_CWD = -100, OPEN_READ_WRITE = 02000002, READ_WRITE = 3, SHARED = 1,
        PRIVATE_UNRESERVED = 0x4022, ADVISE_HUGE = 14, ADVISE_SMALL = 15, ADVISE_NO_DUMP = 16 };
-enum { FAULT_STATUS = 125, HUGE_PAGE = 2 << 20 };
+enum { FAULT_STATUS = 125, HUGE_PAGE = 2 << 20, THREAD_CLOCK = 3 };
 
 INLINE long system_call(long number, long a, long b, long c, long d, long e)
 {
@@ -44,6 +44,13 @@ INLINE long system_call(long number, long a, long b, long c, long d, long e)
                      : "r"(a7), "r"(a1), "r"(a2), "r"(a3), "r"(a4), "r"(a5) : "memory");
     return a0;
 #endif
+}
+
+INLINE uint64_t thread_cpu_ns(void)
+{
+    long time[2] = {0};
+    system_call(CLOCK, THREAD_CLOCK, (long)time, 0, 0, 0);
+    return time[0] * 1000000000 + time[1];
 }
 
 OUTLINE __attribute__((noreturn)) void give_up(struct ledger *ledger, enum fault fault)
