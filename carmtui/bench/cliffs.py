@@ -48,6 +48,8 @@ def corrections(stated: Mapping[str, int], cliffs: Sequence[Cliff]) -> dict[str,
         for count in range(len(CACHE_LEVELS) + 1)
         for chosen in combinations(deepest, count)
         for levels in combinations(CACHE_LEVELS, count)
+        # However large, the cache after L1 is an L2: A64FX states no sizes, and its L2 has 8 MiB.
+        if "L3" not in levels or "L3" in stated or "L2" in (*stated, *levels)
     ]
 
     def agrees(level: str, cliff: Cliff) -> bool:

@@ -65,16 +65,18 @@ def _measure_sizes(
 
 
 def _with_size(machine: Machine, cpus: CpuSet, level: str, size_bytes: int) -> Machine:
-    def is_theirs(cache: Cache) -> bool:
-        return cache.level == level and any(set(shared) & set(cpus) for shared in cache.cpu_sets)
-
-    known = [cache for cache in machine.caches if is_theirs(cache)]
-    corrected = [replace(cache, size_bytes=size_bytes, ways=None) for cache in known] or [
-        Cache(level=level, size_bytes=size_bytes, cpu_sets=_usual_sharing(machine, cpus, level))
-    ]
-    caches = [*(cache for cache in machine.caches if not is_theirs(cache)), *corrected]
-    ordered = tuple(sorted(caches, key=lambda cache: cache.level))
-    return restrict(replace(machine, caches=ordered), machine.cpus)
+    """Only for the instances that `cpus` use: another kind of core has sizes of its own."""
+    instances = [(cache, shared) for cache in machine.caches for shared in cache.cpu_sets]
+    if not any(cache.level == level for cache in machine.caches_of(cpus[0])):
+        unlisted = Cache(level=level, size_bytes=None)
+        instances += [(unlisted, shared) for shared in _usual_sharing(machine, cpus, level)]
+    alike: dict[Cache, list[CpuSet]] = {}
+    for cache, shared in sorted(instances, key=lambda instance: instance[0].level):
+        if cache.level == level and not set(shared).isdisjoint(cpus):
+            cache = replace(cache, size_bytes=size_bytes, ways=None)
+        alike.setdefault(replace(cache, instances=None, cpu_sets=()), []).append(shared)
+    caches = tuple(replace(cache, cpu_sets=tuple(shared)) for cache, shared in alike.items())
+    return restrict(replace(machine, caches=caches), machine.cpus)
 
 
 def _usual_sharing(machine: Machine, cpus: Sequence[int], level: str) -> tuple[CpuSet, ...]:

@@ -59,6 +59,13 @@ def test_no_l3_is_invented():
     assert corrections({"L1": 64 * KIB, "L2": 8 * MIB}, find_cliffs(curve)) == {}
 
 
+@pytest.mark.parametrize("stated", [{}, {"L1": 64 * KIB}])
+def test_the_large_l2_of_an_a64fx_is_not_taken_for_an_l3(stated):
+    curve = stepped((64 * KIB, 200), (8 * MIB, 90), (None, 40))
+    sizes = stated | corrections(stated, find_cliffs(curve))
+    assert set(sizes) == {"L1", "L2"} and 8 * MIB <= sizes["L2"] <= 12 * MIB
+
+
 def test_a_level_without_a_cliff_keeps_its_size():
     curve = stepped((MIB, 70), (32 * MIB, 45), (None, 15))
     assert corrections(TRUE, find_cliffs(curve)) == {}
