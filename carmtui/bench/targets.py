@@ -50,7 +50,9 @@ def choose_targets(
         if isa in SCALABLE_ISAS:
             register_bytes = _register_bytes(options, isa, hardware_bytes.get(isa))
             grouped = f", in groups of {lmul}" if lmul > 1 else ""
-            notes.append(f"The {isa} kernels use {8 * register_bytes} bits a register{grouped}.")
+            if isa in hardware_bytes or options.dry_run:  # else the assembler refuses the ISA
+                bits = 8 * register_bytes
+                notes.append(f"The {isa} kernels use {bits} bits a register{grouped}.")
         targets += [Target(isa, precision, register_bytes, lmul) for precision in options.precision]
     return targets, notes
 
@@ -77,5 +79,10 @@ def _register_bytes(options: BenchOptions, isa: str, hardware_bytes: int | None)
         raise InputError(
             f"--vector-length {options.vector_length} is too long: "
             f"an {isa} register holds {most // element_bytes} such elements here."
+        )
+    if isa == "sve" and wanted % 8:
+        raise InputError(
+            f"--vector-length {options.vector_length} is odd, "
+            "and the sve kernels load and store sp elements in pairs."
         )
     return wanted

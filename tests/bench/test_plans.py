@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 from msgspec.structs import replace
 
-from carmtui.bench import working_sets
+from carmtui.bench import survey, working_sets
 from carmtui.bench.goals import plan_goals
 from carmtui.bench.option_types import Mix
 from carmtui.bench.options import BenchOptions
@@ -85,6 +85,30 @@ def test_each_kind_of_core_has_its_own_plan(sample):
         fast, slow = settle(BenchOptions(threads=(threads,)), machine, {}, True).placements
         assert fast.core_kind != slow.core_kind and not set(fast.cpus) & set(slow.cpus)
         assert sets(fast)["L1"] != sets(slow)["L1"]
+
+
+@pytest.mark.parametrize(("interleaved", "nodes"), [(False, 1), (True, 4)])
+def test_interleaved_threads_reach_more_numa_nodes(sample, interleaved, nodes):
+    machine = sample(topologies.EPYC)
+    options = BenchOptions(test="FP", threads=(4,), interleaved=interleaved)
+    (where,) = settle(options, machine, {}, True).placements
+    assert sum(bool(set(node.cpus) & set(where.cpus)) for node in machine.numa_nodes) == nodes
+
+
+@pytest.mark.parametrize("are_listed", [True, False])
+def test_each_kind_of_core_keeps_the_sizes_of_its_own_curve(sample, monkeypatch, are_listed):
+    machine = sample(topologies.PHONE)
+    machine = machine if are_listed else replace(machine, caches=())
+    l2_kib = {7: 1024, 3: 512, 5: 512, 0: 128}
+    monkeypatch.setattr(survey, "_measure_sizes", lambda _, cpu, *__: {"L2": l2_kib[cpu] * KIB})
+    for cpu in l2_kib:
+        machine, (note,) = survey.survey(machine, cpu, None, None)
+        assert "is missing" in note
+    assert {
+        cache.size_bytes // KIB: sorted(cpu for shared in cache.cpu_sets for cpu in shared)
+        for cache in machine.caches
+        if cache.level == "L2"
+    } == {1024: [7], 512: [3, 4, 5, 6], 128: [0, 1, 2]}
 
 
 def test_a_level_that_no_set_fits_is_left_out_with_the_reason():
@@ -208,10 +232,18 @@ def test_vector_lengths():
     assert register("sve", vector_length=4, precision=("sp",)) == (16, 1)
     with pytest.raises(InputError, match="holds 8"):
         register("sve", vector_length=9)
+    assert register("rvv1.0", vector_length=3, precision=("sp",)) == (12, 1)
+    with pytest.raises(InputError, match="in pairs"):
+        register("sve", vector_length=3, precision=("sp",))
     with pytest.raises(InputError, match="no effect on avx2"):
         register("avx2", vector_length=4)
     with pytest.raises(InputError, match="no effect on sve"):
         register("sve", vector_lmul=2)
+
+
+def test_a_register_length_that_could_not_be_probed_is_not_reported():
+    assert choose_targets(BenchOptions(), ["rvv1.0"], {})[1] == []
+    assert "128 bits" in choose_targets(BenchOptions(dry_run=True), ["rvv1.0"], {})[1][0]
 
 
 class Recorder:
