@@ -8,6 +8,7 @@ _SAVED_PAIRS = ("d8, d9", "d10, d11", "d12, d13", "d14, d15", "x19, x20", "x21, 
 _SPARE = (*range(8, 18), *range(19, 25))  # x18 belongs to the platform
 _SIZE_LETTERS = {1: "b", 2: "h", 4: "s", 8: "d", 16: "q"}
 _LARGEST_SCALED_OFFSET = 4095
+_WITH_BF16 = "armv8.6-a+simd"  # clang 14 ignores "+bf16", and a version with no extension after it
 
 
 def dialect(target: Target) -> Dialect:
@@ -120,7 +121,7 @@ class _Neon(_Control):
         self._lanes = f"{16 // target.element_bytes}{_SIZE_LETTERS[target.element_bytes]}"
         self._result_lanes = self._lanes
         if target.precision == "bf16":
-            self.architecture, self._result_lanes = "armv8.2-a+bf16", "4s"
+            self.architecture, self._result_lanes = _WITH_BF16, "4s"
 
     def compute(self, op: str, accumulator: int, operand: int) -> list[str]:
         result, source = f"v{accumulator}.{self._result_lanes}", f"v{operand}.{self._lanes}"
@@ -136,7 +137,7 @@ class _Sve(_Control):
     def __init__(self, target: Target) -> None:
         assert target.register_bytes
         self.vector_bytes = target.register_bytes
-        self.architecture = "armv8.2-a+sve" + ("+bf16" if target.precision == "bf16" else "")
+        self.architecture = (_WITH_BF16 if target.precision == "bf16" else "armv8.2-a") + "+sve"
         self._mnemonics = _vector_mnemonics(target)
         self.ops = frozenset(self._mnemonics)
         self._lanes = _SIZE_LETTERS[target.element_bytes]

@@ -31,8 +31,16 @@ def test_sve_kernels_do_their_declared_work(vector_bytes):
     run(specs_of("sve", vector_bytes), vector_bytes)
 
 
-def test_sve_can_use_part_of_a_register():
-    run(specs_of("sve", 32, ["dp"]), 128)
+@pytest.mark.parametrize(("register_bytes", "precision"), [(32, "dp"), (24, "sp")])
+def test_sve_can_use_part_of_a_register(register_bytes, precision):
+    run(specs_of("sve", register_bytes, [precision]), 128)
+
+
+def test_clang_assembles_them_too():
+    cross.compiler("aarch64")  # for its linker and C library
+    specs = [*specs_of("neon", None, ["dp", "bf16"]), *specs_of("sve", 48, ["dp", "bf16"])]
+    clang = f"{cross.tool('clang')} --target=aarch64-linux-gnu"
+    check_kernels(specs, clang, cross.emulator("aarch64", 48))
 
 
 def test_slots_beyond_an_immediate_offset():

@@ -33,9 +33,11 @@ def test_vector_kernels_do_their_declared_work(vector_bytes):
     run(specs_of("rvv1.0", vector_bytes), vector_bytes)
 
 
-@pytest.mark.parametrize(("register_bytes", "lmul"), [(16, 2), (64, 8)])
-def test_register_groups_and_part_of_a_register(register_bytes, lmul):
-    run(specs_of("rvv1.0", register_bytes, lmul, ["dp"]), 64)
+@pytest.mark.parametrize(
+    ("register_bytes", "lmul", "precision"), [(16, 2, "dp"), (64, 8, "dp"), (12, 1, "sp")]
+)
+def test_register_groups_and_part_of_a_register(register_bytes, lmul, precision):
+    run(specs_of("rvv1.0", register_bytes, lmul, [precision]), 64)
 
 
 def test_far_slots_and_a_body_beyond_the_reach_of_a_branch():

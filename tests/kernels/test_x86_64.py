@@ -1,5 +1,6 @@
 import os
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -66,8 +67,10 @@ def test_declared_counts_are_those_of_the_disassembly(isa):
         assert count(cross.inner_loop(listing[kernel.spec.name])) == declared, kernel.spec.name
 
 
-@pytest.mark.parametrize("precision", ELEMENT_BYTES)
-@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize(
+    ("isa", "precision"),
+    [pair for pair in product(ISAS, ELEMENT_BYTES) if all_specs(Target(*pair))],
+)
 def test_kernels_do_their_declared_work(isa, precision):
     need(isa)
     try:
