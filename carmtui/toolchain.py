@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -40,7 +41,7 @@ def build(compiler: str, sources: Mapping[str, str], flags: Sequence[str], outpu
     """
     program = Path(_command(compiler)[0]).resolve()
     identity = (compiler, compiler_version(compiler), str(program), program.stat().st_mtime_ns)
-    recipe = repr((identity, os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION"), sources, flags))
+    recipe = repr((identity, os.uname().machine, platform.libc_ver(), sources, flags))
     # The cache, unlike the temporary directory, is rarely mounted noexec.
     cache = platformdirs.user_cache_path("carmtui")
     target = cache / f"{hashlib.sha256(recipe.encode()).hexdigest()[:20]}-{output}"
