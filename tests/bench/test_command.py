@@ -13,8 +13,11 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+from carmtui.cli.main import load_command
+from carmtui.errors import StoreError
 from carmtui.kernels.isas import ARCH_OF_ISA
 from carmtui.machine.detect import detect_machine
+from carmtui.store import Store
 from tests import cross
 
 MACHINE = detect_machine()
@@ -68,8 +71,10 @@ def test_a_roofline_is_measured_stored_and_drawn(carmtui, store):
         assert roof.custom and not roof.emulated
 
     # Each set is in the level that it is named for.
-    caches = {cache.level: cache.size_bytes for cache in run.machine.caches_of(MACHINE.cpus[0])}
-    for roof in (r for r in run.roofs if r.level and r.core_kind == run.roofs[0].core_kind):
+    first_cpus = {kind.name: kind.cpus[0] for kind in run.machine.core_kinds}
+    for roof in (r for r in run.roofs if r.level):
+        own = run.machine.caches_of(first_cpus.get(roof.core_kind, MACHINE.cpus[0]))
+        caches = {cache.level: cache.size_bytes for cache in own if cache.size_bytes}
         nearer = [
             size for level, size in caches.items() if level < roof.level or roof.level == "DRAM"
         ]
@@ -183,6 +188,17 @@ def test_an_unusable_store_is_reported_before_measuring(carmtui, tmp_path):
     assert result.returncode and "store" in result.stderr and "compiler" not in result.stderr
 
 
+@pytest.mark.parametrize("verbose", ["0", "2"])
+def test_a_full_disk_still_prints_the_roofs(monkeypatch, capsys, verbose):
+    def save(store, run):
+        raise StoreError("No space left on device.")
+
+    monkeypatch.setattr(Store, "save", save)
+    with pytest.raises(StoreError):
+        load_command("bench").main([*map(str, QUICK), "-v", verbose], standalone_mode=False)
+    assert "GFLOP/s" in capsys.readouterr().out
+
+
 def test_nothing_is_run_from_the_temporary_directory(bench, tmp_path):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
@@ -198,21 +214,14 @@ def test_nothing_is_run_from_the_temporary_directory(bench, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_the_finished_roofs(store, tmp_path, number):
     events = tmp_path / "events"
-    options = (
-        "--test",
-        "FP",
-        "-p",
-        "dp",
-        "sp",
-        "-nr",
-        200,
-        "--store",
-        store.path,
-        "--events",
-        events,
-    )
-    command = (sys.executable, "-m", "carmtui", "bench", *options)
-    with started(*command, stdout=subprocess.PIPE, start_new_session=True) as process:
+    options = ("--test", "FP", "-p", "dp", "sp", "-nr", 600, "--store", store.path)
+    command = (sys.executable, "-m", "carmtui", "bench", *options, "--events", events)
+
+    def as_in_a_terminal():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+
+    with started(*command, stdout=subprocess.PIPE, preexec_fn=as_in_a_terminal) as process:
         while not (events.exists() and "RoofMeasured" in events.read_text()):
             assert process.poll() is None
             time.sleep(0.01)
@@ -223,6 +232,19 @@ def test_an_interrupt_keeps_the_finished_roofs(store, tmp_path, number):
     assert process.returncode == 130 and b"stopped early" in output
     assert run.roofs and not run.complete
     assert children and not any(child.is_running() for child in children)
+
+
+def test_size_options_override_the_file_and_shape_the_sets(bench, tmp_path):
+    (tmp_path / "a.conf").write_text("l1_cache=16\nl2_cache=256\nl3_cache=4096\n")
+    dry_run = (tmp_path / "a.conf", "--dry-run", "--isa", NARROWEST, "-out", tmp_path, "--force")
+    assert bench(*dry_run)["plan"][1:3] == [
+        "  L1 sets a thread: 8 KiB of 16 KiB",
+        "  L2 sets a thread: 32 KiB, 128 KiB of 256 KiB",
+    ]
+    assert bench(*dry_run, "-l1", 64, "-l2", 512)["plan"][1:3] == [
+        "  L1 sets a thread: 32 KiB of 64 KiB",
+        "  L2 sets a thread: 128 KiB, 256 KiB of 512 KiB",
+    ]
 
 
 def test_a_dry_run_writes_assembly_and_needs_no_compiler(carmtui, store, tmp_path):

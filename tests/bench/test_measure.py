@@ -1,5 +1,7 @@
 """Real measurements on this machine, while it is described as another one."""
 
+from contextlib import contextmanager
+
 import pytest
 from msgspec.structs import replace
 
@@ -42,6 +44,21 @@ def test_sizes_from_the_curve_are_used_and_said(monkeypatch, caches, cause):
     assert {roof.working_set_bytes for roof in run.roofs} == {6 << 10}
     assert run.machine.caches[0].size_bytes == 12 << 10
     assert "L1" in run.notes[0] and "curve as 12 KiB" in run.notes[0] and cause in run.notes[0]
+
+
+def test_the_clock_is_held_for_the_whole_measurement(monkeypatch):
+    events = []
+
+    @contextmanager
+    def held_at(ghz, cpus):
+        events.append((ghz, cpus))
+        yield
+        events.append("restored")
+
+    monkeypatch.setattr("carmtui.bench.measure.held_at", held_at)
+    described(monkeypatch, core_kinds=())
+    run = measure(BenchOptions(test="FP", freq=2.0, set_freq=True, **QUICK), events.append)
+    assert (events[0], events[-1]) == ((2.0, [int(run.conditions["cpus"])]), "restored")
 
 
 def test_events():

@@ -73,6 +73,17 @@ def test_spellings_that_mean_the_same(lines):
     assert parse(lines[0]) != BenchOptions()
 
 
+@pytest.mark.parametrize(
+    "option", [o for o in OPTIONS if not o.is_positional], ids=lambda o: o.name
+)
+def test_every_spelling_reaches_its_option(option):
+    command = load_command("bench")
+    for spelling in option.spellings:
+        words = [spelling] if option.is_switch else [spelling, "2"]
+        found = command.make_context("bench", words).params
+        assert [name for name, value in found.items() if value] == [option.name]
+
+
 def test_a_value_is_not_taken_for_a_flag():
     assert join_lists(["--name", "-t", "a", "b"]) == ["--name", "-t", "a", "b"]
     assert parse("--name -t").name == "-t"
