@@ -64,6 +64,9 @@ class Library:
         kind: type[Image] = Image,
         image_bytes: int | None = None,
     ) -> Image:
+        if source.module:  # one copy of the bytes serves all translations of a window
+            siblings = self._shared[source.module, source.offset]
+            source = next((each.source for each in siblings if each.source == source), source)
         piece = self._pool.allocate(image_bytes or self.image_bytes(source, size))
         writer = self._new_writer(Scanner(source.code, size), placement, counters, self._catalogue)
         image = kind(source, piece, self._pool.view(piece), writer, self._catalogue)
