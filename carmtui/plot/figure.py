@@ -65,3 +65,11 @@ def shortened(text: str, cells: int) -> str:
     if cell_len(text) <= cells:
         return text
     return set_cell_size(text, cells - 1) + "…" if cells > 0 else ""
+
+
+def abridged(name: str, cells: int) -> str:
+    """Cut in the middle, since long names mostly differ at their ends."""
+    if cell_len(name) <= cells:
+        return name
+    kept = cells * 2 // 5
+    return shortened(name, cells - kept) + set_cell_size(name[::-1], kept)[::-1]

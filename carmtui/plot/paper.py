@@ -18,7 +18,7 @@ from carmtui.files import writing
 from carmtui.plot.axis import Axis
 from carmtui.plot.figure import Figure, Key, Line, Mark, Shape, Stroke, shortened
 from carmtui.plot.geometry import Canvas
-from carmtui.plot.paper_labels import PALETTE, Labeller
+from carmtui.plot.paper_labels import PALETTE, SHADE, Labeller
 
 FORMATS = ("svg", "pdf", "png")
 
@@ -105,7 +105,7 @@ def _draw_figure(axes: Axes, canvas: Canvas) -> None:
         axes.annotate(text, (0, 1), (0, rise), "axes fraction", "offset points", **style)
     if figure.shade:
         xs, ys = zip(*figure.shade, strict=True)
-        axes.fill_between(xs, ys, figure.y.low, color="#f5f7fa", linewidth=0, zorder=0)
+        axes.fill_between(xs, ys, figure.y.low, color=SHADE, linewidth=0, zorder=0)
     for line in figure.lines:
         _draw_line(axes, line)
     _draw_marks(axes, figure.marks)
@@ -134,7 +134,8 @@ def _draw_line(axes: Axes, line: Line) -> None:
 
 def _draw_marks(axes: Axes, marks: Sequence[Mark]) -> None:
     def look(mark: Mark) -> tuple[Any, ...]:
-        return mark.highlighted, mark.shape != "dot", mark.shape, mark.colour, bool(mark.step)
+        height = {"dot": 0, "circle": 2}.get(mark.shape, 1)  # ranks below, the program on top
+        return mark.highlighted, height, mark.shape, mark.colour, bool(mark.step)
 
     for _, group in groupby(sorted(marks, key=look), key=look):
         alike = list(group)

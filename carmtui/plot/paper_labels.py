@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from carmtui.plot.figure import XY, Colour, Line, Mark, shortened
+from carmtui.plot.figure import XY, Colour, Line, Mark, abridged, shortened
 from carmtui.plot.geometry import Candidate, Canvas, Cell, Room, walk
 
 # Dark enough for print.
@@ -23,9 +23,11 @@ PALETTE: dict[Colour, str] = {
     "red": "#c62f35",
     "grey": "#626b78",
 }
+SHADE = "#f5f7fa"
 _GRAIN = 2.0  # points for each cell of the room
 _LINE_FONT, _MARK_FONT = 8.0, 7.5
-_MOST_NAMES = 24
+_MOST_NAMES, _LEADING_NAMES = 24, 3  # the weightiest points come first, and may cross a line
+_BACKING = {"facecolor": SHADE, "edgecolor": "none", "alpha": 0.85, "pad": 0.3}
 
 
 class Label(NamedTuple):
@@ -59,10 +61,12 @@ class Labeller:
         for mark, spot in marks:
             if mark.label:
                 named.setdefault(mark.step or _cell(*spot), (mark, spot))
+        leading = [mark for mark, _ in named.values() if mark.shape != "ridge"][:_LEADING_NAMES]
         for mark, spot in list(named.values())[:_MOST_NAMES]:
-            budget = 400 if mark.step or mark.highlighted else 9
+            budget = 400 if mark.step or mark.highlighted else 30 if mark in leading else 9
             if label := self._room.claim(_around(mark, spot), budget):
-                self._write(label, PALETTE[mark.colour], _MARK_FONT)
+                backing = None if mark.shape == "ridge" else _BACKING
+                self._write(label, PALETTE[mark.colour], _MARK_FONT, bbox=backing, zorder=3)
 
     def _along(self, line: Line) -> Iterator[Candidate[Label]]:
         """Parallel to the line, just above it or just below."""
@@ -80,7 +84,7 @@ class Labeller:
                     dislike = 40 * rank + 8 * away + bias + max(overhang, 0) / 5
                     yield Candidate(label, _box(label, width + 4, 6), dislike)
 
-    def _write(self, label: Label, colour: str, size: float, weight: str = "normal") -> None:
+    def _write(self, label: Label, colour: str, size: float, zorder: int = 5, **style: Any) -> None:
         # Set on its baseline, so that texts with and without descenders sit alike.
         x, y = label.centre
         x, y = x + 0.36 * size * math.sin(label.angle), y - 0.36 * size * math.cos(label.angle)
@@ -95,13 +99,13 @@ class Labeller:
             va="baseline",
             color=colour,
             size=size,
-            weight=weight,
-            zorder=5,
+            zorder=zorder,
+            **style,
         )
 
 
 def _around(mark: Mark, spot: XY) -> Iterator[Candidate[Label]]:
-    text = shortened(mark.label or "", 32)
+    text = abridged(mark.label or "", 32)
     width = _width(text, _MARK_FONT)
     gap = 9 if mark.step else 6.5
     side, rise = width / 2 + gap, gap + 3

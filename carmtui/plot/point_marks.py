@@ -1,6 +1,7 @@
 """Points as marks: by scope for one run, by run for several, and numbered along a path."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import cycle
@@ -23,6 +24,8 @@ _SCOPE_LOOKS: dict[str, tuple[Colour, Shape]] = {
 }
 _LEVEL_SHAPES = dict(zip(LEVEL_COLOURS, SHAPES, strict=False))
 _MOST_JOINED = 48  # marks
+_PARAMETERS = re.compile(r"(?<=[\w>\])])\((?!\)\()(?:[^()]|\([^()]*\))*\)( const)?")
+_PLAIN_NAME = 24  # characters; a name this short keeps its parameters
 RANKS = Key(text="each rank", colour="grey", shape="dot")
 
 
@@ -113,6 +116,13 @@ def shared_start(points: Sequence[Point]) -> str:
     return start[: start.rfind(" ") + 1]
 
 
-def _name(point: Point, skipped: str = "") -> str:
+def brief_name(point: Point, skipped: str = "") -> str:
+    """Without the words that all share, and without a C++ function's parameters."""
     name = point.name.removeprefix(skipped)
+    is_symbol = point.scope in ("function", "loop")
+    return _PARAMETERS.sub("", name) if is_symbol and len(name) > _PLAIN_NAME else name
+
+
+def _name(point: Point, skipped: str = "") -> str:
+    name = brief_name(point, skipped)
     return printable(name if point.rank is None else f"{name} #{point.rank}")

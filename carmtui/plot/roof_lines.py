@@ -21,6 +21,11 @@ def rate_unit(roof: Roof) -> str:
     return "GOP/s" if (roof.precision or "").startswith("i") else "GFLOP/s"
 
 
+def doubts(roofs: Sequence[Roof]) -> list[str]:
+    """What a plot of these roofs must admit."""
+    return [flaw for flaw in ("emulated", "noisy") if any(getattr(r, flaw) for r in roofs)]
+
+
 def roof_lines(
     roofs: Sequence[Roof],
     highlighted: Roof | None = None,

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import isclose
 from operator import attrgetter
 
 from msgspec.structs import replace
 
-from carmtui.model.display import plural, printable
+from carmtui.model.display import number, plural, printable
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import TOLERANCE, holds, peak_gflops
@@ -17,7 +18,7 @@ from carmtui.plot.figure import Figure, Key, Line, Mark
 from carmtui.plot.machine_roofs import MachineRoofs, machine_key, setting_words
 from carmtui.plot.point_marks import RANKS, Placed
 from carmtui.plot.population import Population
-from carmtui.plot.roof_lines import rate_unit
+from carmtui.plot.roof_lines import doubts, rate_unit
 from carmtui.plot.view import View, select
 
 _X_LABELS = {
@@ -131,9 +132,7 @@ class Roofline:
         for item in places:
             by_verdict = not self.view.chosen
             if limit := _limiting(item, self._roofs_of(item.point), by_verdict):
-                x, y = item.mark.x, item.mark.y
-                up_to_it = ((x, y), (x, limit.attainable_gflops(x)))
-                return limit, [Line(vertices=up_to_it, colour=item.mark.colour, stroke="dotted")]
+                return limit, [_guide(item, limit, by_verdict and self.view.model == "carm")]
         return None, []
 
     def _axes(self, focused: Sequence[Mark]) -> tuple[Axis, Axis]:
@@ -168,11 +167,9 @@ def _extremes(marks: Sequence[Mark]) -> list[Mark]:
 
 
 def _cautions(machines: Sequence[MachineRoofs], outside: int) -> Iterator[str]:
-    roofs = [roof for machine in machines for roof in machine.main]
-    if any(roof.emulated for roof in roofs):
-        yield "emulated"
-    if any(roof.noisy for roof in roofs):
-        yield "noisy"
+    yield from doubts([roof for machine in machines for roof in machine.main])
+    if not machines:
+        yield "no roofs"
     if outside:
         yield f"{plural(outside, 'point')} off the plot"
 
@@ -190,9 +187,25 @@ def _limiting(item: Placed, roofs: Sequence[Roof], by_verdict: bool) -> Roof | N
     return min(above, key=lambda roof: roof.attainable_gflops(ai), default=None)
 
 
+def _guide(item: Placed, limit: Roof, by_verdict: bool) -> Line:
+    """Up to the roof, or to what the verdict allows where the level moves more than the core."""
+    x, top = item.mark.x, limit.attainable_gflops(item.mark.x)
+    above = item.point.diagnosis.above if item.point.diagnosis else None
+    labels: tuple[str, ...] = ()
+    if by_verdict and item.point.cache and above and not isclose(above.gflops, top):
+        top = above.gflops
+        labels = (f"{number(top)} by {printable(above.label)} traffic",)
+    vertices = ((x, item.mark.y), (x, top))
+    return Line(
+        vertices=vertices, colour=item.mark.colour, stroke="dotted", labels=labels, label_at=1
+    )
+
+
 def _highlighted(item: Placed) -> Mark:
     if item.key is RANKS:
         return replace(item.mark, highlighted=True, label=f"rank {item.point.rank}", colour="pink")
+    if item.key.text == item.level:  # the highlight hides the level's own marker
+        return replace(item.mark, highlighted=True, label=item.level)
     return replace(item.mark, highlighted=True)
 
 

@@ -14,8 +14,8 @@ from carmtui.model.run import Run
 from carmtui.plot.axis import Axis, axis_around
 from carmtui.plot.figure import COLOURS, SHAPES, XY, Colour, Figure, Key, Line, Mark
 from carmtui.plot.population import overview
-from carmtui.plot.roof_lines import colour_of, rate_unit
-from carmtui.plot.view import View, describe, settle
+from carmtui.plot.roof_lines import colour_of, doubts, rate_unit
+from carmtui.plot.view import View, describe, highest, settle
 
 Series = tuple[str, Colour, Sequence[XY]]
 _MOST_MARKERS = 10  # on one line
@@ -23,11 +23,13 @@ _MOST_RANKS = 4  # lines of a timeline
 
 
 def curve_roofs(run: Run, view: View) -> Sequence[Roof]:
-    return settle(run.curve, run, view, free=("isa", "threads"))
+    roofs = settle(run.curve, run, view, free=("isa", "threads"))
+    return highest(roofs, "isa", "threads", "working_set_bytes")
 
 
 def scaling_roofs(run: Run, view: View) -> Sequence[Roof]:
-    return settle(run.roofs, run, replace(view, threads=None), free=("threads",))
+    roofs = settle(run.roofs, run, replace(view, threads=None), free=("threads",))
+    return highest(roofs, "kind", "label", "threads")
 
 
 def windows_of(run: Run) -> Sequence[Point]:
@@ -53,9 +55,9 @@ def memory_curve(runs: Sequence[Run], view: View) -> list[Figure]:
     x = axis_around("Working set of each thread", (x for x, _ in spots), 1.3, 1.3, "bytes")
     y = axis_around("GB/s", (y for _, y in spots), 1.5, 1.8)
     figure = _chart(f"Bandwidth of {_names(runs)}", shared, x, y, series, label_at=0.1)
-    noisy = any(roof.noisy for _, roofs in curves for roof in roofs)
+    caution = ", ".join(doubts([roof for _, roofs in curves for roof in roofs]))
     lines = (*_cache_boundaries(curves[0][0], y), *figure.lines)
-    return [replace(figure, lines=lines, caution="noisy" * noisy)]
+    return [replace(figure, lines=lines, caution=caution)]
 
 
 def _cache_boundaries(run: Run, y: Axis) -> Iterator[Line]:
@@ -95,10 +97,12 @@ def _scaling(title: str, roofs: Sequence[Roof]) -> Figure:
         )
         for (label, own), colour in zip(by_label.items(), cycle(COLOURS), strict=False)
     ]
-    x = axis_around("Threads", (roof.threads or 1 for roof in roofs), 1.1, 1.1, "count")
+    counts = [roof.threads or 1 for roof in roofs]
+    x = axis_around("Threads", counts, 1.1, 1.1, "count")
     y = axis_around(rate_unit(roofs[0]), (roof.rate for roof in roofs))
-    words = [f"{roofs[0].kind} scaling", *describe(roofs)]
-    return replace(_chart(title, words, x, y, series, label_at=0.7), legend=())
+    words = [f"{roofs[0].kind}, {min(counts)} to {max(counts)} threads", *describe(roofs)]
+    figure = _chart(title, words, x, y, series, label_at=0.7)
+    return replace(figure, legend=(), caution=", ".join(doubts(roofs)))
 
 
 def _chart(

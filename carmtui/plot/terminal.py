@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.segment import Segment as Run
 from rich.style import Style
 
 from carmtui.plot.cells import Cells
-from carmtui.plot.figure import Figure, Key, Line, Mark, Shape, Stroke, shortened
+from carmtui.plot.figure import Figure, Key, Line, Mark, Shape, Stroke, abridged, shortened
 from carmtui.plot.geometry import Candidate, Cell, Room, walk
 from carmtui.plot.palette import FAINT, PALETTE
 
@@ -73,7 +74,9 @@ def _put_marks(cells: Cells, room: Room, marks: tuple[Mark, ...]) -> dict[Cell, 
     for mark in sorted(marks, key=lambda mark: not mark.highlighted):
         x, y = cells.canvas.locate(mark.x, mark.y)
         if cells.canvas.holds(x, y):
-            shown.setdefault((int(x), int(y)), mark)
+            first = shown.setdefault((int(x), int(y)), mark)
+            if mark.highlighted and first is not mark:  # levels with the same traffic
+                shown[int(x), int(y)] = replace(first, label=f"{first.label} {mark.label}")
     for cell, mark in shown.items():
         is_digit = mark.step is not None and mark.step < 10
         glyph = str(mark.step) if is_digit else "◉" if mark.highlighted else GLYPHS[mark.shape]
@@ -123,7 +126,7 @@ def _places_in_corner(cells: Cells, text: str) -> Iterator[Candidate[Label]]:
 
 def _places_beside(cell: Cell, mark: Mark, longest: int) -> Iterator[Candidate[Label]]:
     column, row = cell
-    text = shortened(mark.label or "", longest)
+    text = abridged(mark.label or "", longest)
     if mark.highlighted:
         text = f" {text} "
     length = cell_len(text)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from carmtui.errors import InputError
 from carmtui.model import display
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
-from carmtui.model.roofline import roofs_for
+from carmtui.model.roofline import roofs_for, setting_of
 from carmtui.model.run import Run
 from carmtui.model.traffic import Model, intensities, roof_in_view
 
@@ -74,10 +75,20 @@ def check_view(runs: Sequence[Run], view: View) -> None:
 def select(run: Run, view: View, point: Point | None = None) -> list[Roof]:
     """One roofline, with bytes counted as the view's model counts them."""
     roofs = [roof_in_view(roof, view.model) for roof in _measured(run, view, point)]
+    if view.model != "carm" and point and view.mix is None:
+        roofs = [_of_best_mix(roof, run, view.model) for roof in roofs]
     if view.model != "classical":
         return roofs
     memory = [roof for roof in roofs if roof.kind == "memory" and not _is_cache(roof)]
     return [roof for roof in roofs if roof.kind == "compute"] + memory
+
+
+def _of_best_mix(roof: Roof, run: Run, model: Model) -> Roof:
+    """As in the verdict: traffic beyond L1 has a mix of its own, whatever the core's is."""
+    if roof.kind == "compute" or roof.level == "L1":
+        return roof
+    alike = (r for r in run.roofs if (r.label, setting_of(r)) == (roof.label, setting_of(roof)))
+    return max(roof, *(roof_in_view(r, model) for r in alike), key=lambda r: r.rate)
 
 
 def _is_cache(roof: Roof) -> bool:
@@ -89,9 +100,14 @@ def _measured(run: Run, view: View, point: Point | None) -> list[Roof]:
     judged_by = roofs_for(point, run.roofs) if point else []
     if judged_by and not view.chosen:
         return judged_by
-    roofs = settle(run.roofs, run, view, like=judged_by)
-    highest = {(roof.kind, roof.label): roof for roof in sorted(roofs, key=lambda roof: roof.rate)}
-    return [roof for roof in roofs if highest[roof.kind, roof.label] is roof]
+    return highest(settle(run.roofs, run, view, like=judged_by), "kind", "label")
+
+
+def highest(roofs: Sequence[Roof], *alike: str) -> list[Roof]:
+    """Of the roofs that agree in these fields, the best: imported files hold repeats."""
+    group = attrgetter(*alike)
+    best = {group(roof): roof for roof in sorted(roofs, key=lambda roof: roof.rate)}
+    return [roof for roof in roofs if best[group(roof)] is roof]
 
 
 def settle(

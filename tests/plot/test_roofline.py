@@ -1,11 +1,13 @@
 import pytest
 from msgspec.structs import replace
+from rich.cells import cell_len
 
 from carmtui.errors import InputError
 from carmtui.model.roof import Roof
 from carmtui.model.traffic import LevelTraffic
 from carmtui.model.verdict import judge
 from carmtui.plot.catalogue import figures, suitable_kinds
+from carmtui.plot.figure import abridged
 from carmtui.plot.population import Population
 from carmtui.plot.roofline import Roofline
 from carmtui.plot.view import View
@@ -137,6 +139,51 @@ def test_roofs_count_bytes_as_the_points_of_their_model_do(model, sizes, memory)
     assert ("at the core" if model == "carm" else "write-allocate") in figure.x.label
 
 
+def test_the_plots_show_the_limit_that_a_verdict_takes_from_traffic():
+    """It only loads, but its traffic may use the DRAM roof of a faster mix."""
+    counts = dict.fromkeys(LevelTraffic.__struct_fields__, 0)
+    cache = {"L1": LevelTraffic(**counts | {"bytes": 8})}
+    sizes = {"bytes": 8, "load_bytes": 8, "store_bytes": 0, "dram_bytes": 64}
+    walk = point("walk", flops=1, time_s=4e-9, cache=cache, **sizes)
+    roofs = (
+        Roof(kind="compute", op="fma", gflops=100),
+        Roof(kind="memory", level="L1", loads=1, stores=0, gbps=400),
+        Roof(kind="memory", level="DRAM", loads=1, stores=0, gbps=32, traffic_gbps=32),
+        Roof(kind="memory", level="DRAM", loads=1, stores=1, gbps=30, traffic_gbps=48),
+    )
+    run = judged(walk, roofs=tuple(replace(r, isa=walk.isa, threads=1) for r in roofs))
+    (walk,) = run.points
+    assert walk.diagnosis.above.gflops == 48 / 64
+    for model in ("carm", "classical", "hierarchical"):
+        figure = Roofline(Population([run]), View(model=model)).figure(walk, walk)
+        (guide,) = (line for line in figure.lines if line.vertices[0][0] == line.vertices[1][0])
+        assert guide.vertices[1][1] == 48 / 64
+        assert guide.labels == ("0.750 by DRAM traffic",) * (model == "carm")
+    assert [mark.label for mark in figure.marks if mark.highlighted] == ["L1", "DRAM"]
+
+
+def test_points_without_roofs_say_so():
+    assert only([analyze_run(roofs=())]).caution == "no roofs"
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("md::Pair::compute(int, void (*)(int)) const", "md::Pair::compute"),
+        ("md::Pair::compute(int, int) loop at pair.cpp:7", "md::Pair::compute loop at pair.cpp:7"),
+        ("(anonymous namespace)::Grid::operator()(int)", "(anonymous namespace)::Grid::operator()"),
+        ("scale(float*)", "scale(float*)"),
+    ],
+)
+def test_a_long_symbol_is_labelled_without_its_parameters(name, label):
+    assert only([analyze_run(points=[point(name, scope="function")])]).marks[-1].label == label
+
+
+def test_a_name_is_cut_in_the_middle():
+    assert abridged("libgromacs.so.7.0.0+0x4e8470", 20) == "libgromacs.…0x4e8470"
+    assert {cell_len(abridged("行列" * 9, cells)) - cells for cells in range(30)} == {0}
+
+
 def test_a_model_without_traffic_names_the_remedy():
     with pytest.raises(InputError, match="--cache-sim"):
         only([analyze_run()], model="classical")
@@ -163,6 +210,14 @@ def test_several_thread_counts_give_a_scaling_plot():
     compute, memory = figures([run], View(), "scaling")
     assert compute.lines[1].vertices == ((1, 128), (4, 512))
     assert labels(memory) == ["L1 4.0x", "L2 4.0x", "L3 4.0x", "DRAM 4.0x"]
+
+
+def test_scaling_takes_the_best_repeat_and_admits_noise():
+    rates = ((1, 8), (1, 10), (4, 40), (4, 20))
+    roofs = (Roof(kind="compute", op="fma", threads=n, gflops=g, noisy=True) for n, g in rates)
+    figure = only([bench_run(roofs=tuple(roofs))], "scaling")
+    assert figure.lines[0].vertices == ((1, 10), (4, 40))
+    assert (labels(figure), figure.caution) == (["FMA 4.0x"], "noisy")
 
 
 def test_an_unknown_window_is_a_gap_in_the_timeline():
