@@ -8,11 +8,13 @@ from contextlib import suppress
 
 from carmtui.analyzers.options import AUTO, BACKENDS
 from carmtui.cluster.jobs import list_jobs
-from carmtui.errors import InputError
+from carmtui.errors import CarmError, InputError
 from carmtui.machine.config_file import load_config, shipped_configs
 from carmtui.screens.form import SWITCH, Field
 from carmtui.screens.inputs import CommandInput, PathInput, expanded
 from carmtui.screens.launcher import Launcher, Request
+from carmtui.screens.look import QUIET
+from carmtui.screens.text import plain
 
 _SHELL_SYNTAX = re.compile(r"\d?[<>].*|\|.*|&&?|;")
 _RUNS_RECALLED, _MOST_POINTS_RECALLED = 20, 2000
@@ -87,6 +89,12 @@ class AnalyzeScreen(Launcher):
         values = self.form.values
         has_tool = values["backend"] in ("dynamorio", "sde")
         self.form.offer({"tool-home": has_tool, "cache-sim": values["simulate"] == "yes"})
+
+    def refuse(self, error: CarmError) -> None:
+        if self.command.value.strip():
+            super().refuse(error)
+        else:  # an empty form is no mistake yet
+            self.outlook.show(plain(str(error), QUIET))
 
     def request(self, values: Mapping[str, str], is_here: bool) -> Request:
         options = [f"--backend={values['backend']}"] * (values["backend"] != AUTO)

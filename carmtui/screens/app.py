@@ -140,6 +140,17 @@ class CarmApp(App[None], inherit_bindings=False):
         self.switch_mode("Roofline")
         self.home.open_runs(run_ids, as_path)
 
+    def compare_nodes(self, run_ids: Sequence[str]) -> None:
+        """A job over several nodes opens a typical one, so this box tells of the others."""
+        from carmtui.screens.dialogs import Reading
+        from carmtui.screens.nodes import node_report
+
+        if len(run_ids) > 1:
+            self.home.in_background(
+                lambda: node_report([self.store.load(run_id) for run_id in run_ids]),
+                lambda report: self.push_screen(Reading("Nodes", report)),
+            )
+
     def take_up_work(self, store_is_empty: bool) -> None:
         """Once the first plot is up: go on with the jobs of earlier sessions."""
         if not gc.isenabled():
@@ -207,6 +218,7 @@ class CarmApp(App[None], inherit_bindings=False):
             self.home.open_runs(status.run_ids[-1:])
             if is_watched:
                 self.switch_mode("Roofline")
+                self.compare_nodes(status.run_ids)
             if status.state != "done":
                 self._announce(seen)
         elif is_watched and status.state not in ("done", "cancelled"):
@@ -220,6 +232,6 @@ class CarmApp(App[None], inherit_bindings=False):
 
     def _announce(self, seen: "Snapshot") -> None:
         status = seen.status
-        kept = " Its result is under 5 Results." if status.run_ids else ""
+        kept = " Open its result under 6 Jobs." if status.run_ids else ""
         text = f"{printable(seen.job.command_line)[:60]}: {status.state}. {status.detail}"
         self.say(text.rstrip() + kept, is_warning=status.state != "done")

@@ -1,5 +1,6 @@
 """The Benchmark screen: a field for every option, and the roofs as they are measured."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -35,7 +36,8 @@ def _field(option: Option) -> Field:
     listed = (
         f" One or more of: {' '.join(option.choices)}." if option.choices and option.many else ""
     )
-    placeholder = " ".join(option.words(default)) if default else "default"
+    stated = option.help.partition("Default: ")[2].rstrip(".")
+    placeholder = " ".join(option.words(default)) if default else stated or "default"
     return Field(
         name=option.name,
         label=option.label + {"KIB": " (KiB)", "GHZ": " (GHz)"}.get(option.metavar, ""),
@@ -105,8 +107,7 @@ class BenchmarkScreen(Launcher):
         plan = preview(options)
         kernels = display.plural(len(plan.kernels), "kernel")
         outlook = f"{kernels}, about {max(plan.expected_seconds, 1):.0f} s."
-        names = ", ".join(kernel.spec.name for kernel in plan.kernels)
-        return Request(arguments, outlook, [*plan.lines, *plan.notes, "", f"Kernels: {names}"])
+        return Request(arguments, outlook, [*plan.lines, *plan.notes, "", *_kernel_counts(plan)])
 
     def accept(self, request: Request) -> None:
         super().accept(request)
@@ -129,6 +130,12 @@ class BenchmarkScreen(Launcher):
 
         values = self.form.values
         self.in_background(lambda: preview(_options(values)), show, slot="assembly")
+
+
+def _kernel_counts(plan: Preview) -> list[str]:
+    counts = Counter(f"{k.spec.target.isa} {k.spec.target.precision}" for k in plan.kernels)
+    lines = [f"  {setting}: {count}" for setting, count in counts.items()]
+    return ["Kernels, which ctrl+g shows. Each roof is the best of several.", *lines]
 
 
 def _so_far(seen: Snapshot) -> Figure | None:

@@ -87,7 +87,7 @@ def _figures(point: Point) -> Iterator[tuple[str, str | Text | None]]:
         label = f"{shortened(diagnosis.above.label, 12)} roof"
         yield label, bar(diagnosis.share, _BAR_CELLS, colour) + reach
     yield "Intensity", f"{number(point.ai)} FLOP/byte" if point.ai else None
-    entered = point.entries and f", entered {point.entries:,}x"
+    entered = (point.entries or 0) > 1 and f", entered {point.entries:,} times"
     start = point.start_s is not None and f", from {display.duration(point.start_s)}"
     yield "Time", f"{about}{display.duration(point.time_s)}{entered or ''}{start or ''}"
     yield "FLOPs", count(point.flops)

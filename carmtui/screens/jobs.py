@@ -38,7 +38,7 @@ class JobsScreen(Page):
     def __init__(self) -> None:
         super().__init__()
         self.table: RecordTable[JobRow] = RecordTable(
-            self._moved, "No jobs. Start one under 3 or 4."
+            self._moved, "No jobs. Start one under 3 Benchmark or 4 Analyze."
         )
         self.output, self._status = JobOutput(), Pane("progress")
         self._rows: list[JobRow] = []
@@ -64,7 +64,10 @@ class JobsScreen(Page):
         for job, status in rows:
             if not status.finished:
                 self.carm.follow(job)
+        has_new_job = bool(rows) and rows[0][0].id not in {job.id for job, _ in self._rows}
         self._list(rows)
+        if has_new_job:
+            self.table.move_to(0)
 
     def _list(self, rows: list[JobRow]) -> None:
         self._rows, current = rows, self.table.current
@@ -113,7 +116,9 @@ class JobsScreen(Page):
 
     def action_open(self) -> None:
         assert self.table.current
-        self.carm.show_runs(self.table.current[1].run_ids[-1:])
+        run_ids = self.table.current[1].run_ids
+        self.carm.show_runs(run_ids[-1:])
+        self.carm.compare_nodes(run_ids)
 
     def action_stop(self) -> None:
         assert self.table.current

@@ -97,7 +97,7 @@ class Launcher(Page):
     def on_form_changed(self) -> None:
         self.adapt_form()
         values = self.form.values
-        self.in_background(lambda: self._checked(values), self.accept, "check", self._refuse)
+        self.in_background(lambda: self._checked(values), self.accept, "check", self.refuse)
 
     def _checked(self, values: Mapping[str, str]) -> Request:
         options = _slurm_options(values) if values["place"] == "Slurm" else None
@@ -111,7 +111,7 @@ class Launcher(Page):
         verdict = Text.assemble(("✓ ", f"bold {GOOD}"), request.outlook)
         self.outlook.show(Group(verdict, Text.assemble(("$ ", QUIET), plain(words))))
 
-    def _refuse(self, error: CarmError) -> None:
+    def refuse(self, error: CarmError) -> None:
         self.outlook.show(plain(f"✗ {error}".replace("\n", " "), BAD))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -161,7 +161,8 @@ class Launcher(Page):
 
     def _watch_job(self, seen: Snapshot) -> None:
         self.job = seen.job
-        self.query_one("#monitor").border_title = one_line(f"carmtui {seen.job.command_line}")
+        title = "Slurm: " * bool(seen.job.request.slurm) + f"carmtui {seen.job.command_line}"
+        self.query_one("#monitor").border_title = one_line(title)
         self._job_changed(seen)
 
     def _job_changed(self, seen: Snapshot) -> None:

@@ -18,7 +18,7 @@ from carmtui.model.run import Run
 from carmtui.plot import catalogue, series
 from carmtui.plot.figure import Figure
 from carmtui.plot.palette import PALETTE
-from carmtui.plot.point_marks import shared_start
+from carmtui.plot.point_marks import brief_name, shared_start
 from carmtui.plot.population import Population
 from carmtui.plot.roof_lines import colour_of
 from carmtui.plot.roofline import Roofline
@@ -150,8 +150,8 @@ class Scene:
 
     def _list_points(self, noun: str, points: Sequence[Point]) -> Listing[Any]:
         columns = [*tables.POINT_COLUMNS[:-1], _SHARE, _BOUND]
-        if skipped := shared_start(points):
-            columns[1] = Column("Name", lambda point: point.name, lambda n: f"…{n[len(skipped) :]}")
+        skipped = shared_start(points)
+        columns[1] = Column("Name", lambda point: "…" * bool(skipped) + brief_name(point, skipped))
         columns.insert(2, _START)
         other_ai = "DRAM AI" if self.view.model == "carm" else "AI"
         columns = [dataclasses.replace(c, title="~") if c.title == "Est" else c for c in columns]

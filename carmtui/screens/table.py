@@ -13,7 +13,7 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from carmtui.plot.figure import shortened
+from carmtui.plot.figure import abridged, shortened
 from carmtui.screens.keys import key
 from carmtui.screens.look import QUIET
 from carmtui.screens.text import one_line
@@ -23,6 +23,7 @@ Record = TypeVar("Record")
 
 _SAMPLE = 150  # so many first rows, and so many of the rest, decide the widths
 _GAP = 2
+_NAMING = ("Name", "Version", "Machine", "Kernel")  # these columns are cut in the middle
 _ROOMY_TEXT = 22  # rather than cut text below this, drop a column
 
 
@@ -37,7 +38,7 @@ class Listing(Generic[Record]):
     search: Callable[[Sequence[Record], str], Sequence[Record]] | None = None
 
 
-class RecordTable(ScrollView, Generic[Record], can_focus=True):
+class RecordTable(ScrollView, Generic[Record], can_focus=True, inherit_bindings=False):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"cursor", "titles"}
     BINDINGS: ClassVar[list[BindingType]] = [
         key("down,j", "step(1)", "Down", "Next row"),
@@ -176,7 +177,7 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True):
             if column.numeric:  # a figure is never cut
                 line += f"{text:>{width}}{mark:<{_GAP}}"
             else:
-                text = shortened(text, width) + mark
+                text = (abridged if column.title in _NAMING else shortened)(text, width) + mark
                 line += text + " " * (width + _GAP - cell_len(text))
         return line
 

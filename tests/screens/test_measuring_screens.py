@@ -6,13 +6,16 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from carmtui.bench.options import OPTIONS
 from carmtui.cluster.jobs import list_jobs, start_job
+from carmtui.cluster.slow_nodes import mark_slow_nodes
 from carmtui.doctor import check_backends
+from carmtui.events import RunStored
 from carmtui.machine.config_file import load_config
 from carmtui.machine.detect import detect_machine
-from tests.factories import analyze_run
+from tests.factories import analyze_run, bench_run, roofs
 from tests.screens.driving import LARGE, SMALL, in_event_loop, opened
 
 ISA = detect_machine().isas[0]
@@ -153,6 +156,26 @@ async def test_a_running_job_is_picked_up_and_leads_to_its_points(store, backend
         await user.sees("done", "begun")
         await user.press("enter")
         assert user.app.current_mode == "Roofline"
+
+
+@in_event_loop
+async def test_the_cursor_goes_to_a_new_job_and_several_nodes_are_compared(store):
+    slow = tuple(replace(roof, gbps=roof.gbps and roof.gbps / 2) for roof in roofs())
+    nodes = {"a": bench_run(id="a"), "b": bench_run(id="b", roofs=slow), "c": bench_run(id="c")}
+    runs = mark_slow_nodes(nodes)
+    async with opened(store, *runs) as user:
+        earlier = start_job(store, ["bench", "--help"])
+        await user.until(lambda: earlier.status().finished)
+        await user.press("6", "1")
+        job = start_job(store, ["bench", "--help"])
+        for run in runs:
+            job._folder.report(RunStored(run.id))
+        await user.until(lambda: job.status().finished)
+        await user.press("6")
+        assert user.app.screen.table.current[0].id == job.id
+        await user.press("enter")
+        await user.sees("Node b is slow", "50 %")
+        assert user.app.home.runs[0].id == "c"
 
 
 @in_event_loop

@@ -240,7 +240,7 @@ async def test_help_and_palette_offer_what_works_now(store):
         assert "The next ISA" in tooltips
         assert "The next precision" not in tooltips
         await user.press("question_mark")
-        await user.sees(*tooltips)
+        await user.sees(*tooltips, "left h  Pan left")
         await user.press("escape", "ctrl+p")
         await user.paste("next isa")
         await user.sees("The next ISA  (i)")
