@@ -118,3 +118,15 @@ def test_a_core_dump_leaves_out_the_counters(capfd):
     points_of("dynamorio", ["cat", "/proc/self/smaps"])
     flags = re.search(r"carmtui-journal(?:.*\n)+?VmFlags:(.*)", capfd.readouterr().out)[1]
     assert "dd" in flags.split()
+
+
+@on_x86
+def test_spawning_does_the_same_work(installation):
+    if not installation.can_set_signal_masks:
+        pytest.skip("DynamoRIO 11.3 and older start a child with no signal blocked")
+    points_of("dynamorio", [compiled("blocked_signals.c")])  # raises unless it exits with 0
+    ours, builtin = both([compiled("family.c", "-fopenmp", "-pthread")])
+    # The rest is the child's look at DynamoRIO's environment variables.
+    assert ours["region", "spawn"].bytes == pytest.approx(
+        builtin["region", "spawn"].bytes, rel=0.03
+    )

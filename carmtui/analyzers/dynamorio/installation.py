@@ -12,6 +12,7 @@ from pathlib import Path
 from carmtui import toolchain
 from carmtui.analyzers.cachesim import build as simulator
 from carmtui.errors import MeasurementError
+from carmtui.formats.source import file_holds
 
 OLDEST_VERSION = 11
 _CLIENT = Path(__file__).with_name("client")
@@ -43,6 +44,11 @@ class Installation:
     home: Path
     arch: str
 
+    @property
+    def can_set_signal_masks(self) -> bool:
+        """From the first release after 11.3."""
+        return file_holds(self.home / "include/dr_tools.h", b"dr_invoke_syscall_as_app")
+
     def build_client(self, compiler: str) -> Path:
         other_architectures = set(_DEFINES) - {self.arch}
         sources = {
@@ -63,6 +69,8 @@ class Installation:
             # Another DynamoRIO in the same place must not get a stale client.
             f"-DINSTALLED_AT={libraries[-1].stat().st_mtime_ns}",
         ]
+        if self.can_set_signal_masks:
+            flags.append("-DHAS_SYSCALL_AS_APP")
         return toolchain.build(compiler, simulator.SOURCES | sources, flags, "libcarmtui.so")
 
     def command(self, client: Path, arguments: Sequence[str], program: Sequence[str]) -> list[str]:

@@ -22,6 +22,7 @@ struct local {
     struct sim_thread *simulated;
     process_id_t pid;
     bool is_creating, is_executing, shares_memory_with_parent;
+    uint64_t signals_to_block; /* its creator's, until its first system call */
     reg_t repeats_before, address_before; /* of the x86 string instruction that is running */
 };
 

@@ -4,6 +4,7 @@
  */
 #include <linux/mman.h>
 #include <linux/sched.h>
+#include <signal.h>
 #include <sys/syscall.h>
 
 #include "client.h"
@@ -20,6 +21,17 @@ static int local_field;
 static process_id_t own_pid;
 /* DynamoRIO does not say who made a thread, so they are made one at a time, and told here. */
 static struct thread *creator;
+static uint64_t blocked_by_creator;
+
+/* DynamoRIO starts a thread with no signal blocked, where the kernel hands on its creator's mask.
+ * posix_spawn resets only the handlers of blocked signals, so it would do other work. */
+static void swap_blocked_signals(void *context, const uint64_t *wanted, uint64_t *present)
+{
+#ifdef HAS_SYSCALL_AS_APP
+    dr_invoke_syscall_as_app(context, SYS_rt_sigprocmask, 4, (reg_t)SIG_SETMASK, wanted, present,
+                             sizeof(uint64_t));
+#endif
+}
 
 static struct local *local_of(void *context)
 {
@@ -48,6 +60,7 @@ static void on_thread_start(void *context)
     drmgr_set_tls_field(context, local_field, local);
     struct thread *made_by = __atomic_load_n(&creator, __ATOMIC_ACQUIRE);
     adopt(local, made_by ? begin_thread(made_by) : first_thread_of_process(dr_get_process_id()));
+    local->signals_to_block = made_by ? blocked_by_creator : 0;
     __atomic_store_n(&creator, NULL, __ATOMIC_RELEASE);
 }
 
@@ -83,7 +96,8 @@ static bool is_clone(int number)
 
 static bool wants_system_call(void *context, int number)
 {
-    return simulator_path || is_exec(number) || is_clone(number) || number == SYS_mlockall;
+    return simulator_path || is_exec(number) || is_clone(number) || number == SYS_mlockall ||
+           number == SYS_rt_sigprocmask;
 }
 
 /* DynamoRIO takes every child that shares our memory for a thread. */
@@ -104,11 +118,17 @@ static bool before_system_call(void *context, int number)
     else
         drain_trace(local);
 
+    /* Only now, as DynamoRIO clears the mask after it has told us of the thread. */
+    if (local->signals_to_block)
+        swap_blocked_signals(context, &local->signals_to_block, NULL);
+    local->signals_to_block = 0;
     if (number == SYS_mlockall) /* which would otherwise fill in the whole journal */
         dr_syscall_set_param(context, 0, dr_syscall_get_param(context, 0) | MCL_ONFAULT);
     local->is_creating = is_clone(number) && makes_a_thread(context, number);
     while (local->is_creating && !__sync_bool_compare_and_swap(&creator, NULL, local->thread))
         dr_thread_yield();
+    if (local->is_creating)
+        swap_blocked_signals(context, NULL, &blocked_by_creator);
     if (is_exec(number)) {
         local->is_executing = true;
         local->thread->executing_pid = local->pid;
