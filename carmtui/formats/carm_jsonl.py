@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from carmtui.formats import names
-from carmtui.formats.carm_tables import is_counter_method, machine_named
+from carmtui.formats.carm_tables import is_counter_method, machine_named, seconds
 from carmtui.formats.found import imported_run
 from carmtui.formats.source import Source
 from carmtui.model.machine import Cache, Machine
@@ -167,7 +167,7 @@ def _point(application: _Application, measured: _Measured) -> Point:
         name=measured.label,
         flops=round(measured.total_flops or 0) or None,
         bytes=round(measured.total_bytes or 0) or None,
-        time_s=measured.runtime_s or None,
+        time_s=seconds(measured.runtime_s, metadata.method or ""),
         ai=measured.arithmetic_intensity or None,
         gflops=(measured.flops_per_second or 0) / 1e9 or None,
         estimated=is_counter_method(metadata.method or ""),

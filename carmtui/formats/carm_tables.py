@@ -54,6 +54,7 @@ def machine_named(name: str) -> Machine:
 def read_benchmarks(source: Source) -> list[Run]:
     sheet = Sheet(source, _is_benchmark_header)
     sheet.check_widths()
+    sheet.check_last_figure()
     title = next((cells for cells in sheet.titles if cells[0].lower() == "name:"), [])
     if len(title) <= _FIRST_SIZE:
         raise source.refusal("its first header row, which starts with 'Name:', is missing")
@@ -123,6 +124,7 @@ def _curve(sheet: Sheet, top: Row, row: Row) -> Iterator[Roof]:
 def read_applications(source: Source) -> list[Run]:
     sheet = Sheet(source, _is_points_header)
     sheet.check_widths()
+    sheet.check_last_figure()
     points = [_point(sheet, row) for row in sheet.rows]
     counted = [point for point in points if point.ai or point.gflops]
     if not counted:
@@ -136,13 +138,12 @@ def read_applications(source: Source) -> list[Run]:
 def _point(sheet: Sheet, row: Row) -> Point:
     cells = sheet.named_cells(row)
     method = cells["method"].upper()
-    time = sheet.number(row, cells["time"])
     return Point(
         scope="region" if "ROI" in method else "program",
         name=unprotect_cell(cells["name"]) or f"line {row.line}",
         ai=sheet.number(row, cells["ai"]) or None,
         gflops=sheet.number(row, cells["gflops"]) or None,
-        time_s=(time / 1000 if method == "MIX" else time) if time else None,
+        time_s=seconds(sheet.number(row, cells["time"]), method),
         estimated=is_counter_method(method),
         isa=names.isa(cells["isa"]),
         precision=names.precision(cells["precision"]),
@@ -151,4 +152,9 @@ def _point(sheet: Sheet, row: Row) -> Point:
 
 
 def is_counter_method(method: str) -> bool:
-    return method.upper().startswith(("PMU", "PAPI", "PERF"))
+    return method.strip().upper().startswith(("PMU", "PAPI", "PERF"))
+
+
+def seconds(time: float | None, method: str) -> float | None:
+    """The mixed benchmark writes milliseconds, and `carm convert` copies them as they are."""
+    return (time / 1000 if method.strip().upper() == "MIX" else time) if time else None

@@ -21,6 +21,7 @@ from carmtui.model.run import Run
 class Mix:
     processes: Sequence[Process]
     masks: Sequence[MaskProfile]  # one for each process, or none
+    has_unfit_masks: bool = False
 
     @classmethod
     def read(cls, mixes: Sequence[Source], profiles: Sequence[Source]) -> "Mix":
@@ -30,7 +31,11 @@ class Mix:
                 f"there are {len(profiles)} mask profiles for {len(processes)} -mix outputs",
                 "Give one for each, or none.",
             )
-        return cls(processes, [sde_flops.read_masks(source) for source in profiles])
+        masks = [sde_flops.read_masks(source) for source in profiles]
+        pairs = zip(masks, processes, strict=False)
+        if all(mask.covers(process.whole or Counter()) for mask, process in pairs):
+            return cls(processes, masks)
+        return cls(processes, [], has_unfit_masks=True)
 
     @property
     def histogram(self) -> Histogram:
@@ -67,6 +72,8 @@ class Mix:
         if sde_flops.is_masked(histogram):
             counted = "loads and stores" if self.masks else "instructions"
             remedy = "" if self.masks else " Import the -dyn_mask_profile file with it."
+            if self.has_unfit_masks:
+                remedy = " The mask profile is left out, as it does not list them all."
             yield f"Masked {counted} count with all their lanes, which is an upper bound.{remedy}"
         if compares := sde_flops.compared_lanes(histogram):
             yield f"SDE counts {compares:,} floating-point compares, which are not FLOPs."

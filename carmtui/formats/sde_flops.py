@@ -51,6 +51,12 @@ class MaskProfile:
     def __add__(self, other: "MaskProfile") -> "MaskProfile":
         return MaskProfile(self.active + other.active, self.idle + other.idle)
 
+    def covers(self, histogram: Histogram) -> bool:
+        """If not, it is of another run or in another layout, and a missing row is not 0 lanes."""
+        return all(
+            shape in self.active for shape, masked, n in _elements(histogram) if masked and n
+        )
+
 
 def recognises_masks(source: Source) -> bool:
     return "<thread-number>" in source.head

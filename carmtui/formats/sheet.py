@@ -74,6 +74,20 @@ class Sheet:
                 raise self.source.cut_off(f"line {row.line} has {len(row.cells)} of {width} cells")
         self.check_not_wider()
 
+    def check_last_figure(self) -> None:
+        """For tools' files that end with a figure, which a cut would turn into another one.
+
+        Tools end the last line, but an editor may not. Then only its decimals show it is whole.
+        """
+        found = (re.fullmatch(r"\d+[.,](\d+)", cell) for cell in self.rows[-1].cells)
+        *others, last = (len(decimals[1]) if decimals else 0 for decimals in found)
+        if not self.ends_with_line_break and last < max(1, *others):
+            raise self.refusal(
+                self.rows[-1].line,
+                "the file seems cut off, as its last figure has no line break after it",
+                "Copy it again. If that figure is whole, add the line break.",
+            )
+
     def check_not_wider(self) -> None:
         for row in self.rows:
             if any(row.cells[len(self.header) :]):

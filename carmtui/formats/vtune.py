@@ -8,7 +8,7 @@ from carmtui.formats.source import Source
 
 _LINE_BYTES = 64
 _COLUMN_ACCESS = re.compile(r"UNC_M_CAS_COUNT\.(RD|WR)(\[|$)", re.IGNORECASE)
-_FIGURE = r"(\d[\d,]{0,20}(?:\.\d+)?)"
+_FIGURE = r"(\d[\d,]{0,20}\.\d+|\d{1,20})"  # 24,700 alone could hold a decimal comma
 _REMEDY = "Write the report with: vtune -report hw-events -group-by=package -format=csv"
 
 
@@ -30,25 +30,28 @@ def read(source: Source) -> Traffic:
     if has_header(source, _is_events_header):
         return Traffic(_event_bytes(Sheet(source, _is_events_header)), None)
     text = source.text()
-    gigabytes = _figure(rf"Total Memory Traffic, GB: *{_FIGURE}\s", text)
-    if not gigabytes:
+    # The reports of several nodes may have been joined into one file.
+    gigabytes = _figures(rf"Total Memory Traffic, GB: *{_FIGURE}\s", text)
+    times_s = _figures(rf"Elapsed Time: *{_FIGURE}s", text)
+    if not any(gigabytes) or len(gigabytes) < len(times_s):
         raise source.refusal("this VTune summary does not give the memory traffic", _REMEDY)
-    return Traffic(round(gigabytes * 1e9), _figure(rf"Elapsed Time: *{_FIGURE}s", text))
+    return Traffic(round(sum(gigabytes) * 1e9), max(times_s, default=None))
 
 
-def _figure(pattern: str, text: str) -> float | None:
-    found = re.search(pattern, text)
-    return float(found[1].replace(",", "")) if found else None
+def _figures(pattern: str, text: str) -> list[float]:
+    return [float(found.replace(",", "")) for found in re.findall(pattern, text)]
 
 
 def _event_bytes(sheet: Sheet) -> int:
     sheet.check_widths()
-    lines = sum(
-        sheet.number(row, cell) or 0
-        for row in sheet.rows
-        for title, cell in zip(sheet.header, row.cells, strict=False)
-        if _COLUMN_ACCESS.search(title)
-    )
+    sheet.check_last_figure()
+    lines = 0.0
+    for row in sheet.rows:
+        for title, cell in zip(sheet.header, row.cells, strict=False):
+            if _COLUMN_ACCESS.search(title):
+                if (count := sheet.number(row, cell)) is None:
+                    raise sheet.refusal(row.line, f"'{title}' has no count", _REMEDY)
+                lines += count
     if not lines:
         raise sheet.source.refusal("this VTune report counts no DRAM accesses", _REMEDY)
     return round(lines * _LINE_BYTES)

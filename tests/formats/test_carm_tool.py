@@ -1,6 +1,8 @@
 """Only the roofline CSV has real samples; the other files follow the tool's source."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
 from msgspec.structs import replace
@@ -128,6 +130,41 @@ def test_jsonl(runs_of, write):
 @pytest.mark.parametrize("text", [ROOFLINE[:-20], '{"type": "memory", "bandwidth_gbps": 3}\n{"ty'])
 def test_cut_off_files_are_refused(refusal_of, write, text):
     assert "cut off" in refusal_of(write("results", text))
+
+
+@pytest.mark.parametrize("text", [ROOFLINE, APPLICATIONS, CURVE], ids=["roofs", "points", "curve"])
+def test_a_cut_anywhere_in_the_last_row_is_refused(refusal_of, write, text):
+    start = text.rstrip().rindex("\n") + 1
+    for end in range(start + 1, len(text) - 1):
+        assert "cut off" in refusal_of(write("results.csv", text[:end]))
+
+
+def test_a_last_figure_with_all_its_decimals_needs_no_line_break(run_of, write):
+    text = APPLICATIONS + "2024-01-01 10:08:00,DBI,last,,,0,0.25,2.5,10,12.75"
+    assert run_of(write("results.csv", text)).points[-1].time_s == 12.75
+
+
+def test_a_converted_mixed_result_is_still_in_milliseconds(run_of, write):
+    point = {"label": "mix", "total_flops": None, "flops_per_second": 4e10, "runtime_s": 1500}
+    text = lines({"metadata": {"method": "MIX"}, "points": [point]})
+    assert run_of(write("applications.jsonl", text)).points[0].time_s == 1.5
+
+
+@pytest.mark.skipif(not shutil.which("carm"), reason="carm-roofline is not installed")
+def test_the_carm_tool_converts_our_csv_to_the_same_figures(runs_of, tmp_path):
+    def converted(run, name):
+        export([run], "carm-csv", tmp_path / f"{name}.csv")
+        formats = ["--from", "legacy-csv", "--to", "jsonl", "--output-dir", tmp_path / name]
+        subprocess.run(["carm", "convert", tmp_path / f"{name}.csv", *formats], check=True)
+        return runs_of(tmp_path / name)
+
+    bench, analysis = factories.bench_run(), factories.analyze_run()
+    expected = essentials(roof for roof in bench.roofs if roof.op != "fma+add")
+    assert essentials(converted(bench, "roofs")[0].roofs) == expected
+    points = [point for run in converted(analysis, "points") for point in run.points]
+    assert [(p.name, p.ai, p.gflops, p.time_s) for p in points] == [
+        (p.name, p.ai, pytest.approx(p.gflops), p.time_s) for p in analysis.points
+    ]
 
 
 def test_roofs_points_and_curves_come_back_from_our_csv(run_of, tmp_path):

@@ -98,6 +98,14 @@ def test_masked_lanes_are_an_upper_bound_until_the_profile_comes(run_of, write):
     assert run_of(path, write("masks.txt", MASKS)).points[0].flops == 1600 + 90 + 60
 
 
+@pytest.mark.parametrize("change", [("8elem  64b", "16elem  32b"), ("fp |", "fp :")])
+def test_a_profile_that_lacks_the_masked_rows_takes_no_flops_away(run_of, write, change):
+    rows = SIMPLE | {"*elements_fp_double_8_masked": 30, FMA_512: 120}
+    run = run_of(write("mix.txt", mix(rows)), write("masks.txt", MASKS.replace(*change)))
+    assert run.points[0].flops == 130 * 8 + 120 * 8
+    assert any("mask profile is left out" in note for note in run.notes)
+
+
 def test_ranks_add_up_under_one_time(run_of, write):
     paths = [write(f"sde.{pid}.out", mix(SIMPLE)) for pid in (998, 999, 1000)]
     total, *ranks = run_of(paths[0].parent, time_s=2.0).points
@@ -143,3 +151,22 @@ def test_vtune_events_count_cache_lines(run_of, write):
     report = f"Package,{','.join(titles)}\npackage_0,10,5,15\npackage_1,3,2,5\n"
     run = run_of(write("mix", mix(SIMPLE)), write("vtune.csv", report), time_s=1.0)
     assert run.points[0].dram_bytes == 20 * 64
+
+
+def test_joined_vtune_summaries_add_up(run_of, write):
+    summary = "Elapsed Time: {}s\n    CPU Time: 1.000s\n    Total Memory Traffic, GB: {}\n"
+    report = summary.format("2.500", "1,024.500") + summary.format("3.000", "0.500")
+    program = run_of(write("mix", mix(SIMPLE)), write("vtune.txt", report)).points[0]
+    assert (program.dram_bytes, program.time_s) == (1025e9, 3)
+
+
+@pytest.mark.parametrize(
+    ("report", "cause"),
+    [
+        ("Package,UNC_M_CAS_COUNT.RD,UNC_M_CAS_COUNT.WR\npackage_0,,5\n", "has no count"),
+        ("Package,UNC_M_CAS_COUNT.RD,UNC_M_CAS_COUNT.WR\npackage_0,1000,5", "cut off"),
+        ("Elapsed Time: 2,500s\n CPU Time: 1,000s\n Total Memory Traffic, GB: 24,700\n", "traffic"),
+    ],
+)
+def test_vtune_traffic_is_never_guessed(refusal_of, write, report, cause):
+    assert cause in refusal_of(write("mix", mix(SIMPLE)), write("vtune", report), time_s=1.0)
