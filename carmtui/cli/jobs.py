@@ -95,7 +95,7 @@ def follow_to_end(job: Job, store: Store, as_json: bool) -> None:
     if status.failure:  # the log has ended with it
         raise typer.Exit(InputError.exit_code if status.exit_code == InputError.exit_code else 1)
     kept = f"What it finished is stored as run {status.run_ids[-1]}." if status.run_ids else None
-    raise MeasurementError(f"Job {job.id}: {status.state}. {status.detail}", kept)
+    raise MeasurementError(f"Job {job.id} did not finish. {status.detail}", kept)
 
 
 def _wait_for(job: Job) -> Status:
@@ -104,12 +104,12 @@ def _wait_for(job: Job) -> Status:
     with reporting() as report:
         while True:
             status = job.status()
+            _report_progress(status, report)  # first, as the output may hold the job's last words
             *lines, rest = output.read().split("\n")
             for line in (*lines, *filter(None, [rest])):
                 report(Notice(line.expandtabs()))
             if status.finished:
                 return status
-            _report_progress(status, report)
             time.sleep(_FOLLOW_INTERVAL_S)
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from carmtui.cluster.slurm import SlurmOptions
 
 _INPUT_WAIT_S = 2
-_START_WAIT_S = 5
+_START_WAIT_S = 30  # at most; Python starts slowly on a busy login node
 
 
 def _job_options(
@@ -124,7 +124,8 @@ def _submit(
     if detach and as_json:
         print_json(describe(job, status))
     elif detach:
-        print(f"{started} is under way. See: carmtui jobs {job.id} --follow")
+        state = "queued" if slurm else "under way"
+        print(f"{started} is {state}. See: carmtui jobs {job.id} --follow")
     else:
         warn(f"{started} goes on if this terminal is lost. Ctrl-C cancels it.")
         for number in (signal.SIGHUP, signal.SIGTERM):

@@ -67,4 +67,4 @@ def test_a_job_that_someone_else_cancels_says_so(on_cluster, slurm, store):
     slurm.run("scancel", job["slurm_id"])
     result = on_cluster("jobs", job["id"], "--follow")
     assert result.returncode == 1
-    assert f"Job {job['id']}: cancelled" in result.stderr
+    assert f"Job {job['id']} did not finish. It was cancelled." in result.stderr
