@@ -205,10 +205,9 @@ def run_details(run: Run) -> RenderableType:
 
 
 def _origin(run: Run) -> list[tuple[str, str | Text | None]]:
-    start = ("carmtui", "bench") if run.kind == "bench" and run.command[:1] != ("bench",) else ()
     return [
         ("Machine", ", ".join(filter(None, (run.machine.name, run.machine.cpu_model)))),
-        ("Command", shlex.join((*start, *run.command))),
+        ("Command", shlex.join(run.command)),
         ("Stored", ", ".join(filter(None, (run.id, display.moment(run.created), run.backend)))),
     ]
 

@@ -90,9 +90,10 @@ class Launcher(Page):
     def on_mount(self) -> None:
         self.carm.job_changed.subscribe(self, self._job_changed)
         self.on_form_changed()
-        for seen in self.carm.jobs.values():
-            if seen.job.kind == self.KIND and not seen.status.finished:
-                self._watch_job(seen)
+        own = [seen for seen in self.carm.jobs.values() if seen.job.kind == self.KIND]
+        running, waiting = ([s for s in own if s.status.state == x] for x in ("running", "pending"))
+        if unfinished := running or waiting:
+            self._watch_job(unfinished[-1])
 
     def on_form_changed(self) -> None:
         self.adapt_form()

@@ -54,6 +54,7 @@ class ResultsScreen(Page):
         self.table = RunTable(self._moved)
         self.details, self._preview, self._status = Pane("details"), PlotView(), Pane("progress")
         self._previewed: Entry | None = None
+        self._imported = ""  # the run that the cursor goes to once it is listed
 
     def compose_body(self) -> ComposeResult:
         with Container(id="body"):
@@ -79,6 +80,10 @@ class ResultsScreen(Page):
 
     def _list(self, listing: Listing) -> None:
         self.table.list_runs(listing.entries)
+        run_ids = [entry.id for entry in self.table.rows]
+        if self._imported in run_ids:
+            self.table.move_to(run_ids.index(self._imported))
+        self._imported = ""
         causes = " ".join(error.cause for error in listing.damaged[:2])
         self._report(
             plain(f"Skipped {plural(len(listing.damaged), 'file')}: {causes}", BAD)
@@ -199,10 +204,13 @@ class ResultsScreen(Page):
                 self.call_later(self._report, line)
 
         def imported(result: Imported) -> None:
+            self._imported = result.runs[-1].id if result.runs else ""
             self.reload()
             known = len(result.already_stored)
             if result.runs:
                 note = f" {plural(known, 'run')} had been imported before." if known else ""
+                if result.skipped:
+                    note += f" Skipped {plural(len(result.skipped), 'file')} of no known format."
                 self.carm.say(f"Imported {plural(len(result.runs) - known, 'run')}.{note}")
             if result.refused:
                 self.carm.explain("Not imported", "\n\n".join(map(str, result.refused)))

@@ -50,6 +50,21 @@ async def test_deleting_needs_a_yes_and_takes_the_run_off_the_plot(store):
 
 
 @in_event_loop
+async def test_the_cursor_leaves_the_old_run_for_an_imported_one(store):
+    Path("folder").mkdir()
+    Path("folder/vendor.csv").write_text("name,ai,gflops\nspmv,0.17,4.5\n")
+    Path("folder/notes.txt").write_text("nothing to import\n")
+    async with opened(store, bench_run(command=("carmtui", "bench", "-t", "2"))) as user:
+        await user.press("5")
+        await user.sees("Command  carmtui bench -t 2")
+        await user.press("I")
+        await user.paste("folder")
+        await user.press("enter")
+        assert user.app.screen.table.current.kind == "import"
+        assert "Skipped 1 file" in user.messages
+
+
+@in_event_loop
 async def test_a_file_is_imported_once_and_a_bad_one_is_named(store):
     Path("vendor figures.csv").write_text("name,ai,gflops\nspmv,0.17,4.5\n")
     Path("empty.csv").touch()
