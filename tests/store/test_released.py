@@ -13,7 +13,7 @@ import pytest
 
 from carmtui import runfile
 
-VERSIONS = range(1, runfile.VERSION + 1)
+VERSIONS = range(1, runfile.FORMAT_VERSION + 1)
 
 
 @pytest.fixture(params=VERSIONS)
