@@ -78,18 +78,6 @@ def launching(command: Sequence[str], output_to_stderr: bool = False) -> Iterato
         yield launcher
 
 
-def inheriting(command: Sequence[str]) -> Launcher:
-    """For a process that runs the program once, with its own input and output."""
-    executable = find_program(command[0])
-
-    @contextmanager
-    def launcher() -> Iterator[Launch]:
-        with _scratch() as scratch:
-            yield Launch(tuple(command), executable, users_environment(), 0, 1, 2, scratch)
-
-    return launcher
-
-
 def users_environment() -> dict[str, str]:
     """Ours, but for the LC_CTYPE that Python sets for itself when it starts in the C locale."""
     environment = dict(os.environ)

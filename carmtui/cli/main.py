@@ -1,6 +1,8 @@
 """The `carmtui` command. A subcommand's module is imported only when it is used."""
 
+import gc
 import importlib
+import os
 import signal
 import sys
 from pathlib import Path
@@ -91,7 +93,7 @@ def root(
             context.fail("--first-run is for the app, and does not go with a command.")
         if store:
             context.default_map = {context.invoked_subcommand: {"store": store}}
-    elif sys.stdin.isatty() and sys.stdout.isatty():
+    elif os.isatty(0) and os.isatty(1):
         from carmtui.cli.app import open_app
         from carmtui.store import Store
 
@@ -102,6 +104,10 @@ def root(
 
 def main() -> None:
     """The one place where an expected error becomes a message and an exit code."""
+    if sys.stdout is None:
+        sys.exit("Error: Standard output is closed. To discard it, use >/dev/null.")
+    # By default, a tenth of a short command goes into searching newly imported modules for cycles.
+    gc.set_threshold(50_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # A time limit or a closed terminal ends the work as Ctrl-C does, keeping what is finished.
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -116,3 +122,5 @@ def main() -> None:
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # spares the interpreter a last search

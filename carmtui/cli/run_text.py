@@ -12,7 +12,6 @@ from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import by_setting
 from carmtui.model.run import Run
-from carmtui.plot.console import print_plots
 from carmtui.tables import Table
 
 _POINTS_LISTED = 30
@@ -30,7 +29,10 @@ def print_run(run: Run, top: int | None = None) -> None:
     _print_roofs(run.curve)
     if run.points:
         _print_points(run, top or _POINTS_LISTED)
-    print_plots(run)
+    if run.roofs or run.curve or not all(point.why_not_plotted for point in run.points):
+        from carmtui.plot.console import print_plots
+
+        print_plots(run)
     for note in tables.run_notes(run):
         print_wrapped(f"Note: {note}")
 
@@ -63,6 +65,10 @@ def _print_points(run: Run, most: int) -> None:
         print_wrapped(point.verdict or "", "  ")
         for step in point.diagnosis.steps[1:] if point.diagnosis else ():
             print_wrapped(f"Then: {step}", "  ")
+    bounds = {point.diagnosis.bound for point in listed if point.diagnosis and not point.cache}
+    if bounds & {"memory-bound", "mixed"} and run.backend in ("builtin", "dynamorio"):
+        print()
+        print_wrapped("Levels are inferred from the rates; --cache-sim finds where the data is.")
 
 
 def _twin_groups(points: Sequence[Point]) -> list[list[Point]]:

@@ -4,14 +4,13 @@ from typing import Protocol
 
 # A kernel is the C function `void kernel(const uint64_t *arguments)`.
 MAX_STREAMS = 4
-GENERAL_REGISTERS = MAX_STREAMS + 2  # a pointer for each stream, and two loop counters
 
 
 class Dialect(Protocol):
     """Writes instructions for one `Target`. Each method returns lines for the GNU assembler.
 
     Registers are numbered from 0, and the dialect gives them their names. A `register` holds
-    data: a scalar, a vector or an RVV group. A `general` is one of `GENERAL_REGISTERS` 64-bit
+    data: a scalar, a vector or an RVV group. A `general` is one of `MAX_STREAMS + 2` 64-bit
     registers. A `slot` is an offset in units of `vector_bytes`, from 0 to a few thousand.
     """
 

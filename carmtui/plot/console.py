@@ -20,11 +20,6 @@ def print_plots(run: Run) -> None:
     print_figures(every_figure([run], View()))
 
 
-def print_path(runs: Sequence[Run]) -> None:
-    """The versions of a program, numbered in order."""
-    print_figures(every_figure(runs, View(path=True))[:1])
-
-
 def print_figures(panels: Sequence[Figure]) -> None:
     console = Console()
     width = min(console.width, _WIDEST)

@@ -149,3 +149,10 @@ def test_a_narrow_table_cuts_text_but_no_figure():
 )
 def test_figures_have_three_digits(value, text):
     assert display.number(value) == text
+
+
+@pytest.mark.parametrize(("closing", "text"), [(">&-", "output is closed"), ("<&-", "Usage")])
+def test_a_closed_standard_stream_gives_no_traceback(carmtui, closing, text):
+    result = carmtui(prefix=["sh", "-c", f'"$@" {closing}', "sh"])
+    assert text in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
