@@ -2,9 +2,9 @@
  *
  * Its arguments are the path of the journal, and to simulate caches that of the simulator's ledger.
  */
+#include <asm-generic/signal-defs.h>
 #include <linux/mman.h>
 #include <linux/sched.h>
-#include <signal.h>
 #include <sys/syscall.h>
 
 #include "client.h"
