@@ -167,6 +167,7 @@ def read_roofs(source: Source) -> list[Run]:
             left_out.append(name)
     if not roofs:
         raise source.refusal("it holds no measured roofs")
+    roofs.sort(key=lambda roof: (roof.level or "").startswith("DRAM"))  # Advisor lists it first
     cores = _core_count(roofs)
     roofs = [replace(roof, threads=roof.threads or cores) for roof in roofs]
     notes = [f"Left out, as integer roofs or not measured: {', '.join(left_out)}."]
