@@ -69,7 +69,7 @@ class Labeller:
                 self._write(label, PALETTE[mark.colour], _MARK_FONT, bbox=backing, zorder=3)
 
     def _along(self, line: Line) -> Iterator[Candidate[Label]]:
-        """Parallel to the line, just above it or just below."""
+        """Parallel to the line, just above it or below, or else beyond a close neighbour."""
         spots = list(walk(self._canvas.segments(line), 7))
         for rank, name in enumerate(line.labels):
             text = shortened(name, 48)
@@ -78,7 +78,7 @@ class Labeller:
                 angle = math.atan2(y1 - y0, x1 - x0)
                 overhang = width / 2 - min(math.dist((x, y), end) for end in ((x0, y0), (x1, y1)))
                 away = abs(index / len(spots) - line.label_at)
-                for rise, bias in ((6.3, 0), (-7.3, 9)):
+                for rise, bias in ((6.3, 0), (-7.3, 9), (10.5, 14), (-11.5, 14)):
                     centre = (x - rise * math.sin(angle), y + rise * math.cos(angle))
                     label = Label(text, centre, angle)
                     dislike = 40 * rank + 8 * away + bias + max(overhang, 0) / 5

@@ -25,7 +25,8 @@ _SCOPE_LOOKS: dict[str, tuple[Colour, Shape]] = {
 _LEVEL_SHAPES = dict(zip(LEVEL_COLOURS, SHAPES, strict=False))
 _MOST_JOINED = 48  # marks
 _PARAMETERS = re.compile(r"(?<=[\w>\])])\((?!\)\()(?:[^()]|\([^()]*\))*\)( const)?")
-_PLAIN_NAME = 24  # characters; a name this short keeps its parameters
+_LOOP_FILE = re.compile(r" loop at \S+(?=:\d+$)| loop at(?= \+0x)")
+_PLAIN_NAME = 22  # characters; a name this short stays whole
 RANKS = Key(text="each rank", colour="grey", shape="dot")
 
 
@@ -117,10 +118,11 @@ def shared_start(points: Sequence[Point]) -> str:
 
 
 def brief_name(point: Point, skipped: str = "") -> str:
-    """Without the words that all share, and without a C++ function's parameters."""
+    """Without the words that all share, and a long symbol without its parameters or file."""
     name = point.name.removeprefix(skipped)
-    is_symbol = point.scope in ("function", "loop")
-    return _PARAMETERS.sub("", name) if is_symbol and len(name) > _PLAIN_NAME else name
+    if point.scope not in ("function", "loop") or len(name) <= _PLAIN_NAME:
+        return name
+    return _PARAMETERS.sub("", _LOOP_FILE.sub("", name))
 
 
 def _name(point: Point, skipped: str = "") -> str:

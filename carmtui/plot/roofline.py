@@ -61,10 +61,13 @@ class Roofline:
         roofs = machine_roofs.draw(machines, emphasis if isinstance(emphasis, Roof) else limit)
         marks = (_highlighted(item) if item.point is emphasis else item.mark for item in placed)
         point_keys = {id(item.key): item.key for item in placed}.values()
-        model = [f"{self.view.model} model"] * (self.view.model != "carm")
+        words = machine_roofs.in_common(machines)
+        if self.view.model != "carm":
+            has_best_mix = bool(self._all and machines) and self.view.mix is None
+            words = [f"{self.view.model} model", *words, *["best mix beyond L1"] * has_best_mix]
         figure = Figure(
             title=self._title(),
-            subtitle=", ".join(model + machine_roofs.in_common(machines)),
+            subtitle=", ".join(words),
             x=x,
             y=y,
             lines=(*point_marks.connections(self._placed), *guides, *roofs.lines),

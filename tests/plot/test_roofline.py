@@ -170,7 +170,8 @@ def test_points_without_roofs_say_so():
     ("name", "label"),
     [
         ("md::Pair::compute(int, void (*)(int)) const", "md::Pair::compute"),
-        ("md::Pair::compute(int, int) loop at pair.cpp:7", "md::Pair::compute loop at pair.cpp:7"),
+        ("md::Pair::compute(int, int) loop at pair.cpp:7", "md::Pair::compute:7"),
+        ("md::Pair::compute(int, int) loop at +0x3c0", "md::Pair::compute +0x3c0"),
         ("(anonymous namespace)::Grid::operator()(int)", "(anonymous namespace)::Grid::operator()"),
         ("scale(float*)", "scale(float*)"),
     ],
