@@ -148,7 +148,7 @@ class CarmApp(App[None], inherit_bindings=False):
         if len(run_ids) > 1:
             self.home.in_background(
                 lambda: node_report([self.store.load(run_id) for run_id in run_ids]),
-                lambda report: self.push_screen(Reading("Nodes", report)),
+                lambda report: self.push_screen(Reading("Nodes", report, "table")),
             )
 
     def take_up_work(self, store_is_empty: bool) -> None:

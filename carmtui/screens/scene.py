@@ -117,9 +117,11 @@ class Scene:
                 self._step,
             )
         if kind == "timeline":
-            return self._list_points(
-                "Windows", [p for run in self.runs for p in series.windows_of(run)]
-            )
+            windows = [point for run in self.runs for point in series.windows_of(run)]
+            listing = self._list_points("Windows", windows)
+            # A window is named for its start and end, so its name says least.
+            expendable = ["Name" if title == "Start" else title for title in listing.expendable]
+            return dataclasses.replace(listing, expendable=expendable)
         if kind == "roofline" and self.population.points:
             return self._list_points("Points", self.population.points)
         return self._list_roofs(self.numbers(kind, None))
@@ -161,7 +163,7 @@ class Scene:
             noun,
             columns,
             points,
-            ("Node", "Bytes", "FLOPs", "Scope", other_ai, *_POINTS_EXPENDABLE),
+            ("Node", "Bytes", "FLOPs", "Scope", "Start", other_ai, *_POINTS_EXPENDABLE),
             self._marker,
             attrgetter("why_not_plotted"),
             tables.matching_points,

@@ -38,6 +38,10 @@ class Listing(Generic[Record]):
     search: Callable[[Sequence[Record], str], Sequence[Record]] | None = None
 
 
+def _widest(column: Column[Record], records: Sequence[Record]) -> int:
+    return max(map(cell_len, [column.title, *map(column.cell, records)]))
+
+
 class RecordTable(ScrollView, Generic[Record], can_focus=True, inherit_bindings=False):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"cursor", "titles"}
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -77,8 +81,9 @@ class RecordTable(ScrollView, Generic[Record], can_focus=True, inherit_bindings=
         """By default the cursor stays on its record."""
         records = listing.records
         sample = [*records[:_SAMPLE], *records[_SAMPLE :: len(records) // _SAMPLE + 1]]
+        figured = [record for record in sample if not (listing.remark and listing.remark(record))]
         self._natural = {
-            column: max(len(column.title), *(cell_len(column.cell(record)) for record in sample))
+            column: _widest(column, figured if column.numeric else sample)
             for column in used_columns(listing.columns, records)
         }
         self._listing, self.border_title = listing, one_line(listing.title)

@@ -27,6 +27,13 @@ def in_event_loop(test):
     return run
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 class User:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
@@ -83,7 +90,7 @@ class User:
         if os.environ.get("CARMTUI_SNAPSHOTS") == "update":
             await self.pilot.pause(1)
             path.write_text(self.screen)
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + PATIENCE_S
         while self.screen != path.read_text() and time.monotonic() < deadline:
             await self.pilot.pause(0.02)
         assert self.screen == path.read_text()
@@ -96,7 +103,9 @@ async def opened(store, *runs, size=SMALL, **options):
         store.save(
             replace(run, created=datetime(2030, 1, 2, 12).astimezone() - timedelta(hours=age))
         )
-    async with CarmApp(store, **options).run_test(size=size) as pilot:
+    app = CarmApp(store, **options)
+    app.NOTIFICATION_TIMEOUT = 10 * PATIENCE_S  # so that none is gone before a slow test looks
+    async with app.run_test(size=size) as pilot:
         user = User(pilot)
         await user.settle()
         yield user

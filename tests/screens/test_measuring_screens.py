@@ -16,7 +16,7 @@ from carmtui.events import RunStored
 from carmtui.machine.config_file import load_config
 from carmtui.machine.detect import detect_machine
 from tests.factories import analyze_run, bench_run, roofs
-from tests.screens.driving import LARGE, SMALL, in_event_loop, opened
+from tests.screens.driving import LARGE, SMALL, in_event_loop, opened, wait_for
 
 ISA = detect_machine().isas[0]
 # It prints, and then waits for the test. The counted second run finds the file and ends at once.
@@ -146,6 +146,7 @@ async def test_a_program_shows_its_output_as_text_and_can_be_stopped(store, back
 @in_event_loop
 async def test_a_running_job_is_picked_up_and_leads_to_its_points(store, backend):
     job = start_job(store, ["analyze", "--app-name=waiter", "--", "sh", "-c", WAITER])
+    wait_for(lambda: job.status().state == "running")
     async with opened(store) as user:
         await user.sees("[/x] begun")
         assert user.app.screen.job.id == job.id

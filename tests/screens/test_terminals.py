@@ -11,22 +11,14 @@ import struct
 import subprocess
 import sys
 import termios
-import time
 
 import pytest
 
 from carmtui.cluster.jobs import list_jobs
 from carmtui.machine.detect import detect_machine
-from tests.screens.driving import PATIENCE_S, solver
+from tests.screens.driving import PATIENCE_S, solver, wait_for
 
 COMMAND = (sys.executable, "-m", "carmtui")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 class Terminal:
