@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
+from carmtui.model.traffic import roof_in_view
 
 # A point this little above a roof stands on it: both figures carry noise.
 TOLERANCE = 1.05
@@ -86,6 +87,16 @@ def rooflines_for(point: Point, roofs: Sequence[Roof]) -> dict[str | None, list[
         if line:
             lines[isa] = _at_mix(line, point)
     return dict(sorted(lines.items(), key=lambda item: peak_gflops(item[1])))
+
+
+def roofs_for_traffic(roofline: Sequence[Roof], roofs: Sequence[Roof]) -> list[Roof]:
+    """Traffic beyond L1 has a mix of its own, so each level there gets its best roof of any mix."""
+
+    def best(roof: Roof) -> Roof:
+        alike = (r for r in roofs if (r.label, setting_of(r)) == (roof.label, setting_of(roof)))
+        return max((roof, *alike), key=lambda each: roof_in_view(each, "hierarchical").rate)
+
+    return [r if r.kind == "compute" or r.level == "L1" else best(r) for r in roofline]
 
 
 def holds(roofline: Sequence[Roof], point: Point) -> bool:

@@ -26,7 +26,7 @@ class Run(Struct, frozen=True, kw_only=True):
     kind: RunKind
     name: str  # of the machine for roofs, of the program for points
     machine: Machine
-    command: tuple[str, ...] = ()  # our own arguments for `bench`, the program for `analyze`
+    command: tuple[str, ...] = ()  # our own command line for `bench`, the program for `analyze`
     backend: str | None = None  # the back end or the imported format
     complete: bool = True  # False when it was stopped early
     noisy: bool = False

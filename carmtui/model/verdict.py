@@ -10,7 +10,7 @@ from carmtui.model.display import number, percent
 from carmtui.model.machine import Machine
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
-from carmtui.model.roofline import holds, roofs_for, setting_of
+from carmtui.model.roofline import holds, roofs_for, roofs_for_traffic
 from carmtui.model.standing import Standing
 from carmtui.model.traffic import traffic_limits
 
@@ -50,10 +50,9 @@ def _traffic_limit(
     point: Point, roofline: Sequence[Roof], roofs: Sequence[Roof], standing: Standing
 ) -> Limit | None:
     """With simulated traffic, the limit is the level that needs the most time to move its bytes."""
-    # Traffic beyond L1 has a mix of its own, so each level may use its best roof of any mix.
-    settings = {setting_of(roof) for roof in roofline}
-    outer = [roof for roof in roofs if setting_of(roof) in settings and roof.level != "L1"]
-    allowed = traffic_limits(point, [*roofline, *outer])
+    if point.cache is None:
+        return None
+    allowed = traffic_limits(point, roofs_for_traffic(roofline, roofs))
     limits = [Limit(label=level, gflops=gflops) for level, gflops in allowed.items()]
     # A level that the point clearly outruns was modelled too simply to be its limit.
     limits = [limit for limit in limits if limit.gflops * _MODEL_ERROR >= standing.gflops]

@@ -11,7 +11,7 @@ from carmtui.errors import InputError
 from carmtui.model import display
 from carmtui.model.point import Point
 from carmtui.model.roof import Roof
-from carmtui.model.roofline import roofs_for, setting_of
+from carmtui.model.roofline import roofs_for, roofs_for_traffic
 from carmtui.model.run import Run
 from carmtui.model.traffic import Model, intensities, roof_in_view
 
@@ -74,21 +74,14 @@ def check_view(runs: Sequence[Run], view: View) -> None:
 
 def select(run: Run, view: View, point: Point | None = None) -> list[Roof]:
     """One roofline, with bytes counted as the view's model counts them."""
-    roofs = [roof_in_view(roof, view.model) for roof in _measured(run, view, point)]
+    roofs = _measured(run, view, point)
     if view.model != "carm" and point and view.mix is None:
-        roofs = [_of_best_mix(roof, run, view.model) for roof in roofs]
+        roofs = roofs_for_traffic(roofs, run.roofs)
+    roofs = [roof_in_view(roof, view.model) for roof in roofs]
     if view.model != "classical":
         return roofs
     memory = [roof for roof in roofs if roof.kind == "memory" and not _is_cache(roof)]
     return [roof for roof in roofs if roof.kind == "compute"] + memory
-
-
-def _of_best_mix(roof: Roof, run: Run, model: Model) -> Roof:
-    """As in the verdict: traffic beyond L1 has a mix of its own, whatever the core's is."""
-    if roof.kind == "compute" or roof.level == "L1":
-        return roof
-    alike = (r for r in run.roofs if (r.label, setting_of(r)) == (roof.label, setting_of(roof)))
-    return max(roof, *(roof_in_view(r, model) for r in alike), key=lambda r: r.rate)
 
 
 def _is_cache(roof: Roof) -> bool:
