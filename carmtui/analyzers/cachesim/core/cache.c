@@ -5,6 +5,9 @@
 #define SPARSE_CHUNKS 4
 /* Long enough that a loop over the whole first level makes no elders. */
 #define SHORTEST_RING (1 << 17)
+/* Or a line's trail and its set's order would lie at the same place in their pages, and the real
+ * core would hold a load of one until it knew that a store to the other was elsewhere. */
+#define ORDERS_OFFSET 200
 
 static void create_sets(struct cache *cache, uint64_t slot_bytes)
 {
@@ -15,7 +18,9 @@ static void create_sets(struct cache *cache, uint64_t slot_bytes)
     cache->newest_unit = 1ull << 4 * ((ways - 1) % PACKED_WAYS);
     struct shape shape = shape_of(cache);
     cache->slots = allocate_dense(cache->ledger, ways * cache->way_bytes);
-    cache->orders = allocate(cache->ledger, sets * (shape.packed ? 1 : ways) * sizeof(uint64_t));
+    uint64_t order_words = ORDERS_OFFSET + sets * (shape.packed ? 1 : ways);
+    cache->orders = allocate(cache->ledger, order_words * sizeof(uint64_t));
+    cache->orders += ORDERS_OFFSET;
     for (uint64_t index = 0; index < sets; index++) {
         struct set set = set_at(cache, index, shape);
         order_reset(set.order);

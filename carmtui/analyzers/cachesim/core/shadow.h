@@ -18,6 +18,7 @@ typedef uint64_t __attribute__((aligned(1), may_alias)) eight_bytes;
 struct elders {
     uint64_t *stamps;
     uint64_t first, end, capacity;
+    uint64_t next; /* after the last one found: a loop comes back in the order in which it left */
 };
 
 struct shadow {
@@ -36,10 +37,14 @@ OUTLINE int elders_remove(struct elders *elders, uint64_t stamp)
     uint64_t *found = elders->stamps + elders->first, key = stamp * 2 + 1;
     if (key < *found)
         return 0;
-    for (uint64_t count = elders->end - elders->first; count > 1; count -= count / 2)
-        found += found[count / 2] <= key ? count / 2 : 0;
+    if (elders->next < elders->end && elders->stamps[elders->next] == key)
+        found = elders->stamps + elders->next;
+    else
+        for (uint64_t count = elders->end - elders->first; count > 1; count -= count / 2)
+            found += found[count / 2] <= key ? count / 2 : 0;
     if (*found != key)
         return 0;
+    elders->next = found + 1 - elders->stamps;
     --*found;
     return 1;
 }
