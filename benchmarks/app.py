@@ -180,9 +180,6 @@ def main(parts):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         store = Store(folder / "store")
-        # An installed package has its byte code, and a checkout may be kept from writing any.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
         if "start" in parts:
             start_up(store)
         store.save(judged_run(scattered_points(500)))

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 CARMTUI = str(Path(sys.executable).with_name("carmtui"))
+# An installed package has its byte code, and a checkout may be kept from writing any.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Usage(NamedTuple):

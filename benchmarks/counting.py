@@ -53,14 +53,18 @@ def fixed_cost() -> None:
         ("/bin/true", ("/bin/true",), 3),
         ("Python importing NumPy", (sys.executable, "-c", "import numpy"), 0.5),
     ):
-        run(CARMTUI, "analyze", "--", *command)  # measures any missing roofs
-        ours = median_seconds(CARMTUI, "analyze", "--", *command, repeats=3)
-        row(title, ours, median_seconds(*callgrind, *command, repeats=3), "s", at_most=limit)
+        analyze = (CARMTUI, "analyze", "--", *command)
+        run(*analyze)  # measures any missing roofs
+        shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"], "carmtui", "translations"))
+        first, ours = run(*analyze).seconds, median_seconds(*analyze)
+        peer = median_seconds(*callgrind, *command)
+        row(title, ours, peer, "s", at_most=limit)
+        row(f"{title}, before its libraries' translations are cached", first, peer, "s")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["CARMTUI_STORE"] = f"{folder}/store"
+        os.environ.update(CARMTUI_STORE=f"{folder}/store", XDG_CACHE_HOME=f"{folder}/cache")
         if shutil.which("valgrind"):
             fixed_cost()
         os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -13,8 +13,6 @@ from carmtui.analyzers.builtin.pool import Piece
 from carmtui.analyzers.builtin.scanning import Scanner
 from carmtui.analyzers.builtin.writer import Writer, signed
 
-# A stop costs as much as translating ten blocks, so the rest of a function is done at once.
-_BLOCKS_AHEAD = 96
 _JUMP = b"\xe9"
 _patch = struct.Struct("<i").pack_into
 
@@ -63,7 +61,7 @@ class Image:
         entries: dict[int, int] = {}
         writer.ahead = ahead = [offset]
         # What follows a call in generated code may not have been written yet.
-        limit = _BLOCKS_AHEAD if source.module else 1
+        limit = writer.blocks_ahead if source.module else 1
         while ahead and len(entries) < limit:
             start: int | None = ahead.pop()
             falls_through = False

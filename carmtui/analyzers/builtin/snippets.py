@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, cast
 
 import iced_x86 as iced
@@ -34,6 +35,7 @@ def gpr(number: int) -> RegisterId:
     return cast(RegisterId, Register.RAX + number)
 
 
+@lru_cache(1024)
 def _with_slot(opcode: int, register: int, offset: int) -> bytes:
     """An instruction on a register and gs:[offset]."""
     rex, modrm = 0x48 | register >> 3 << 2, 4 | (register & 7) << 3
@@ -69,6 +71,7 @@ def load_relative(register: int) -> bytes:
     return bytes((0x48 | register >> 3 << 2, 0x8D, 5 | (register & 7) << 3))
 
 
+@lru_cache(4096)
 def lea(
     register: int,
     base: RegisterId,

@@ -4,7 +4,9 @@ A block borrows two registers that it does not use: a cursor into the thread's b
 register for addresses. It makes sure of room once, and moves the cursor once.
 """
 
-from iced_x86 import Code, Instruction, MemoryOperand, Mnemonic, Register, RegisterExt
+from functools import cache, lru_cache
+
+from iced_x86 import Code, Decoder, Instruction, MemoryOperand, Mnemonic, Register, RegisterExt
 
 from carmtui.analyzers.builtin import accesses, snippets
 from carmtui.analyzers.builtin.accesses import RECORD_BYTES, Access, Form, accesses_of
@@ -40,6 +42,7 @@ _STORE_VECTOR = {
 
 class TracingWriter(Writer):
     is_portable = False  # sites know their address
+    blocks_ahead = 4  # here a block costs about as much as a stop
 
     def __init__(
         self,
@@ -60,13 +63,16 @@ class TracingWriter(Writer):
         block = self.scanner.scan(start, min(limit, _MAX_INSTRUCTIONS))
         spare, self._accesses, self._waits = _LENDABLE, {}, False
         for done, instruction in enumerate(self.scanner.instructions(start, block.end)):
-            remaining = spare - used_registers(instruction)
+            used, found = _inspect(self.scanner.source[instruction.ip : instruction.next_ip])
+            remaining = spare - used
             if len(remaining) < 2:
                 block = self.scanner.scan(start, done)
                 break
             spare = remaining
             self._waits |= instruction.mnemonic == Mnemonic.PAUSE
-            if found := accesses_of(instruction):
+            if found and instruction.is_ip_rel_memory_operand:
+                found = accesses_of(instruction)  # its address depends on its place
+            if found:
                 self._accesses[instruction.ip] = (instruction, found)
         self._cursor, self._scratch = sorted(spare)[-2:]
         return block
@@ -178,17 +184,40 @@ class TracingWriter(Writer):
         return gpr(scratch)
 
     def _field(self, offset: int) -> MemoryOperand:
-        return MemoryOperand(gpr(self._cursor), displ=self._filled + offset, displ_size=1)
+        return _field_at(self._cursor, self._filled + offset)
 
     def _store(self, offset: int, register: RegisterId) -> None:
-        self.code += encode(
-            Instruction.create_mem_reg(Code.MOV_RM64_R64, self._field(offset), register)
-        )
+        self.code += _register_store(self._cursor, self._filled + offset, register)
 
     def _store_constant(self, offset: int, value: int) -> None:
-        self.code += encode(
-            Instruction.create_mem_u32(Code.MOV_RM32_IMM32, self._field(offset), value)
-        )
+        self.code += _constant_store(self._cursor, self._filled + offset)
+        self.code += value.to_bytes(4, "little")
+
+
+@lru_cache(1 << 15)
+def _inspect(code: bytes) -> tuple[set[int], list[Access]]:
+    """An instruction's registers and accesses. Most of a program's instructions recur."""
+    instruction = Decoder(64, code).decode()
+    return used_registers(instruction), accesses_of(instruction)
+
+
+def _field_at(cursor: int, offset: int) -> MemoryOperand:
+    return MemoryOperand(gpr(cursor), displ=offset, displ_size=1)
+
+
+@cache
+def _register_store(cursor: int, offset: int, register: RegisterId) -> bytes:
+    return encode(
+        Instruction.create_mem_reg(Code.MOV_RM64_R64, _field_at(cursor, offset), register)
+    )
+
+
+@cache
+def _constant_store(cursor: int, offset: int) -> bytes:
+    """Without the constant, which comes last."""
+    return encode(Instruction.create_mem_u32(Code.MOV_RM32_IMM32, _field_at(cursor, offset), 0))[
+        :-4
+    ]
 
 
 def _is_local(access: Access) -> bool:

@@ -46,6 +46,8 @@ class Writer:
     """Appends to `code`, which will stand at `base` in the image."""
 
     is_portable = True  # near its window, the code works at any address
+    # A stop costs as much as translating ten blocks, so the rest of a function is done at once.
+    blocks_ahead = 96
 
     def __init__(
         self,
