@@ -70,6 +70,16 @@ INLINE struct first_slot *use_line(struct cache *cache, uint64_t line, trail *tr
     return *hint_for(cache, line) = slot;
 }
 
+INLINE void touch_line(struct cache *cache, struct row *totals, uint32_t tag, uint64_t line,
+                       trail *trail, struct shape shape)
+{
+    uint32_t row = offset_of(cache, totals);
+    totals->accesses++;
+    struct first_slot *slot = use_line(cache, line, trail, row, cache->shadow.now++, shape);
+    if (tag & STORES)
+        make_dirty(cache, &slot->slot, row);
+}
+
 static void stream_line(struct cache *cache, uint64_t line)
 {
     struct shape shape = shape_of(cache);
@@ -94,15 +104,12 @@ OUTLINE void run_one(struct thread *thread, struct cache *cache, const struct si
     uint32_t row = offset_of(cache, totals);
     uint64_t last = (access->address + tag_last_byte(tag)) >> shape.line_shift;
     for (uint64_t line = access->address >> shape.line_shift; line <= last; line++) {
-        totals->accesses++;
         if (tag_kind(tag) == SIM_STREAM) {
+            totals->accesses++;
             stream_line(cache, line);
-            continue;
+        } else {
+            touch_line(cache, totals, tag, line, find_trail(cache, line), shape);
         }
-        struct first_slot *slot =
-            use_line(cache, line, find_trail(cache, line), row, cache->shadow.now++, shape);
-        if (tag_kind(tag) == SIM_STORE)
-            make_dirty(cache, &slot->slot, row);
     }
     if (tag_kind(tag) == SIM_STREAM) {
         uint32_t bytes = tag_last_byte(tag) + 1;
@@ -148,20 +155,19 @@ INLINE int run_miss(struct cache *cache, struct row *const *rows, const struct s
                     struct shape shape)
 {
     uint64_t line = access->address >> shape.line_shift;
-    uint64_t last = (access->address + tag_last_byte(access->tag)) >> shape.line_shift;
     struct row *totals = rows[tag_site(access->tag)];
-    if (unlikely(!totals || access->tag & BYPASSES || (line ^ last) >> CHUNK_SHIFT ||
-                 !is_in_bucket(cache, line)))
+    if (unlikely(!totals || access->tag & BYPASSES || !is_in_bucket(cache, line)))
         return 0;
+    trail *trail = likely_trail(cache, line);
     prefetch_trail(cache, access[LOOK_AHEAD].address >> shape.line_shift);
-    uint32_t row = offset_of(cache, totals);
-    do {
-        totals->accesses++;
-        struct first_slot *slot =
-            use_line(cache, line, likely_trail(cache, line), row, cache->shadow.now++, shape);
-        if (access->tag & STORES)
-            make_dirty(cache, &slot->slot, row);
-    } while (unlikely(line++ != last));
+    if (unlikely(spans_lines(access, line, shape))) {
+        if (tag_last_byte(access->tag) >> shape.line_shift || !is_in_bucket(cache, line + 1))
+            return 0;
+        touch_line(cache, totals, access->tag, line, trail, shape);
+        touch_line(cache, totals, access->tag, line + 1, likely_trail(cache, line + 1), shape);
+    } else {
+        touch_line(cache, totals, access->tag, line, trail, shape);
+    }
     return 1;
 }
 
