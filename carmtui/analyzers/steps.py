@@ -73,7 +73,7 @@ def time_program(launcher: Launcher, report: Report, compiler: str | None = None
 def count_program(
     options: AnalyzeOptions, backend: str, launcher: Launcher, timing: Timing | None, report: Report
 ) -> Counted:
-    # Only now, as the timed run has no use for NumPy.
+    # Only now: NumPy's threads spin for a while once loaded, and would disturb the timed run.
     from carmtui.analyzers.points import counted_points
 
     report(Progress("Counting its work"))

@@ -52,3 +52,13 @@ def test_bad_usage_is_refused_before_anything_runs(carmtui, arguments, message):
     assert result.returncode == 2
     assert message in result.stderr
     assert "runs twice" not in result.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--cache-sim", "a64fx"]])
+def test_no_thread_pool_of_ours_runs_beside_the_timed_program(carmtui, options):
+    ours = "/proc/$(cut -d' ' -f4 /proc/$PPID/stat)/maps"
+    result = carmtui(
+        "analyze", *options, "--", "sh", "-c", f"grep -o 'msgspec\\|numpy' {ours} || :"
+    )
+    assert "msgspec\n" in result.stdout
+    assert "numpy\n" not in result.stdout

@@ -2,12 +2,15 @@
 
 import platform
 import sys
+from typing import TYPE_CHECKING
 
 from carmtui.analyzers.backend import Settings
-from carmtui.analyzers.blocks import BlockCounts
 from carmtui.analyzers.launch import Launcher
 from carmtui.errors import MeasurementError
 from carmtui.events import Report
+
+if TYPE_CHECKING:
+    from carmtui.analyzers.blocks import BlockCounts
 
 
 def check(settings: Settings) -> None:
@@ -21,7 +24,7 @@ def check(settings: Settings) -> None:
     check_ptrace()
 
 
-def count(launcher: Launcher, settings: Settings, report: Report) -> BlockCounts:
+def count(launcher: Launcher, settings: Settings, report: Report) -> "BlockCounts":
     from carmtui.analyzers.builtin import engine  # iced-x86 is for x86-64 only
 
     with launcher() as launch:

@@ -11,18 +11,21 @@ import subprocess
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from socket import socket, socketpair
+from typing import TYPE_CHECKING
 
 from carmtui.analyzers.builtin import ptrace
-from carmtui.analyzers.builtin.tracer import Tracer
 from carmtui.analyzers.launch import Launch
 from carmtui.errors import MeasurementError
 from carmtui.events import Progress, Report
+
+if TYPE_CHECKING:
+    from carmtui.analyzers.builtin.tracer import Tracer
 
 _PID = struct.Struct("i")
 _FIRST_REPORT_SECONDS, _LONGEST_SILENCE_SECONDS = 5, 60
 
 
-def run_traced(launch: Launch, tracer: Tracer, report: Report) -> int:
+def run_traced(launch: Launch, tracer: "Tracer", report: Report) -> int:
     """Return the program's wait status."""
     ours, theirs = socketpair()
     with ours, theirs, ThreadPoolExecutor(1, "carmtui-tracer") as executor:
@@ -80,7 +83,7 @@ def _start(launch: Launch, ours: socket, theirs: socket) -> "subprocess.Popen[by
         ) from error
 
 
-def _trace(ours: socket, tracer: Tracer) -> int | None:
+def _trace(ours: socket, tracer: "Tracer") -> int | None:
     with ours:
         if not (message := ours.recv(_PID.size)):
             return None
