@@ -17,6 +17,8 @@ from carmtui.model.standing import Standing, op_share
 _WORTHWHILE = 1.2  # smaller gains drown in the noise of a run
 _FAR_BELOW = 0.5  # under this share of the nearest roof, something else holds the point back
 _SHARED_LEVELS = ("L3", "DRAM")
+_PARTLY_USED_LINES = 2.5  # L2 bytes over those at the core; write-allocate alone makes up to 2
+_MOSTLY_HITS = 0.25  # the same ratio, for code that is not waiting for memory
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Case:
     machine: Machine
     standing: Standing
     limit: Limit  # the roof that holds it back
+    traffic: Sequence[Limit]  # what each level's simulated traffic allows
     functions: Sequence[Point]  # the hot ones, if the point is a whole program
 
     @property
@@ -39,6 +42,18 @@ class Case:
     @property
     def share(self) -> float:
         return self.standing.gflops / self.limit.gflops
+
+    @property
+    def moving_share(self) -> float:
+        """The share of its time that the traffic explains, if the levels take turns."""
+        return sum(self.standing.gflops / limit.gflops for limit in self.traffic)
+
+    @property
+    def line_waste(self) -> float | None:
+        """Bytes between L1 and L2 for each byte at the core, if they were simulated."""
+        point = self.point
+        l2 = (point.cache or {}).get("L2") if self.traffic else None
+        return l2.bytes / point.bytes if l2 and point.bytes else None
 
     def gain_under(self, other: Sequence[Roof]) -> float:
         """How far the limit would rise under another roofline, with the data where it is."""
@@ -52,7 +67,7 @@ def advise(case: Case) -> tuple[Step, ...]:
     first = _pad(case) or _shorten_the_rest(case) or _unstall(case)
     raising = filter(None, (_vectorise(case), _block(case), _reuse_registers(case), _fuse(case)))
     ranked = sorted(raising, key=lambda step: -(step.gain or 0))
-    steps = _worthwhile(first, *ranked, _add_threads(case))
+    steps = _worthwhile(first, _use_whole_lines(case), *ranked, _add_threads(case))
     return steps or _worthwhile(_polish(case))
 
 
@@ -91,6 +106,7 @@ def _unstall(case: Case) -> Step | None:
     point, share = case.point, case.share
     # Between two memory roofs, the slower level explains the gap.
     is_explained = case.limit != case.standing.memory[0] and point.cache is None
+    is_explained |= case.moving_share >= _FAR_BELOW
     if case.level is not None and (share >= _FAR_BELOW or is_explained):
         return None
     if (op_share(point, "div") or 0) >= 0.1:
@@ -101,7 +117,7 @@ def _unstall(case: Case) -> Step | None:
         advice = (
             "cut the work around the arithmetic (calls, indexing, branches): it keeps the core busy"
         )
-    elif case.level is None:
+    elif case.level is None or (case.line_waste is not None and case.line_waste < _MOSTLY_HITS):
         advice = "break dependency chains: unroll with several independent accumulators"
     else:
         advice = (
@@ -128,6 +144,17 @@ def _is_busy_otherwise(case: Case) -> bool:
     return arithmetic < 0.05 or (point.instructions / cycles >= 2 and arithmetic < 0.2)
 
 
+def _use_whole_lines(case: Case) -> Step | None:
+    waste = case.line_waste
+    if waste is None or waste < _PARTLY_USED_LINES or case.level in (None, "L1"):
+        return None
+    return Step(
+        advice="use whole cache lines (unit stride, separate arrays for separate fields): "
+        f"it moves {display.number(waste)} bytes for each one that it uses",
+        gain=min(waste, case.standing.ceiling(None) / case.standing.gflops),
+    )
+
+
 def _vectorise(case: Case) -> Step | None:
     isa, widest = rooflines_for(case.point, case.roofs).popitem()
     if case.point.isa is None or peak_gflops(widest) <= peak_gflops(case.roofline):
@@ -145,9 +172,11 @@ def _block(case: Case) -> Step | None:
     target = next((level for level in faster if level not in _SHARED_LEVELS), faster[-1])
     sizes = [cache.size_bytes for cache in case.machine.caches if cache.level == target]
     size = f" ({display.size(min(filter(None, sizes)))})" if any(sizes) else ""
+    # Simulated traffic may allow more than the level's roof at the core, which the target's is.
+    present = min(case.limit.gflops, case.standing.ceiling(case.level))
     return Step(
         advice=f"block for {target}{size}: tile or fuse loops so that data is reused from there",
-        gain=case.standing.ceiling(target) / max(case.limit.gflops, case.standing.gflops),
+        gain=case.standing.ceiling(target) / max(present, case.standing.gflops),
     )
 
 

@@ -33,7 +33,10 @@ def judge(
     if not holds(roofline, point):
         diagnosis = Diagnosis(bound="implausible", above=None, below=standing.above, share=None)
         return replace(point, diagnosis=diagnosis, verdict=_implausible(point, standing.above))
-    by_traffic = _traffic_limit(point, roofline, roofs, standing)
+    traffic = _traffic_limits(point, roofline, roofs, standing)
+    by_traffic = None
+    if traffic and standing.peak:
+        by_traffic = min((*traffic, standing.peak), key=lambda limit: limit.gflops)
     above = by_traffic or standing.above
     limit = by_traffic or standing.holding
     diagnosis = Diagnosis(
@@ -41,24 +44,21 @@ def judge(
         above=above,
         below=standing.below if above == standing.above else None,
         share=standing.gflops / above.gflops,
-        steps=advise(Case(point, roofline, roofs, machine, standing, limit, functions)),
+        steps=advise(Case(point, roofline, roofs, machine, standing, limit, traffic, functions)),
     )
     return replace(point, diagnosis=diagnosis, verdict=_sentence(point, diagnosis, roofline))
 
 
-def _traffic_limit(
+def _traffic_limits(
     point: Point, roofline: Sequence[Roof], roofs: Sequence[Roof], standing: Standing
-) -> Limit | None:
-    """With simulated traffic, the limit is the level that needs the most time to move its bytes."""
+) -> list[Limit]:
+    """What each level's simulated traffic allows. The lowest is the point's limit."""
     if point.cache is None:
-        return None
+        return []
     allowed = traffic_limits(point, roofs_for_traffic(roofline, roofs))
     limits = [Limit(label=level, gflops=gflops) for level, gflops in allowed.items()]
     # A level that the point clearly outruns was modelled too simply to be its limit.
-    limits = [limit for limit in limits if limit.gflops * _MODEL_ERROR >= standing.gflops]
-    if not limits or standing.peak is None:
-        return None
-    return min((*limits, standing.peak), key=lambda limit: limit.gflops)
+    return [limit for limit in limits if limit.gflops * _MODEL_ERROR >= standing.gflops]
 
 
 def _bound(standing: Standing, above: Limit) -> Bound:

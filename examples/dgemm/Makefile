@@ -19,8 +19,8 @@ programs: $(addprefix $(BUILD)/,$(STEPS))
 IMAGES = ../../docs/images
 pictures: programs
 	$(CARMTUI) compare $(STEPS) --point dgemm --force -o $(IMAGES)/dgemm-path.svg
-	$(CARMTUI) analyze --app-name simulated --cache-sim -- $(BUILD)/4-blocked $(N)
-	$(CARMTUI) plot simulated --model hierarchical --force -o $(IMAGES)/dgemm-levels.svg
+	$(CARMTUI) analyze --app-name 3-simulated --cache-sim -- $(BUILD)/3-vectorised $(N)
+	$(CARMTUI) plot 3-simulated --model hierarchical --force -o $(IMAGES)/dgemm-levels.svg
 
 $(BUILD)/1-naive: naive.c
 $(BUILD)/2-reordered $(BUILD)/3-vectorised: reordered.c

@@ -96,10 +96,27 @@ def test_padding_comes_first_where_conflicts_matter():
     assert diagnose(gflops=1.0, conflict=conflict).steps[0].advice == conflict.advice
 
 
-def test_simulated_traffic_names_the_limiting_level():
-    def level(size):
-        return LevelTraffic(**dict.fromkeys(LevelTraffic.__struct_fields__, 0) | {"bytes": size})
+def level(size):
+    return LevelTraffic(**dict.fromkeys(LevelTraffic.__struct_fields__, 0) | {"bytes": size})
 
+
+@pytest.mark.parametrize(
+    ("gflops", "l2_gb", "l3_gb", "advice"),
+    [
+        (20.0, 20, 0, "reuse values in"),  # no level explains half of its time, but the two do
+        (12.0, 18, 18, "block for L2"),
+        (3.0, 288, 0, "use whole cache"),
+        (1.0, 0, 0, "break dependency chains"),
+        (0.3, 36, 36, "stop waiting on"),
+    ],
+)
+def test_simulated_traffic_shapes_the_advice(gflops, l2_gb, l3_gb, advice):
+    sizes = {"L1": 36, "L2": l2_gb, "L3": l3_gb}
+    cache = {name: level(size * 10**9) for name, size in sizes.items()}
+    assert first_words(diagnose(gflops=gflops, cache=cache, dram_bytes=0))[0] == advice
+
+
+def test_simulated_traffic_names_the_limiting_level():
     cache = {"L1": level(36 * 10**9), "L2": level(288 * 10**9), "L3": level(10**6)}
     assert diagnose().above.label == "DRAM"
     assert diagnose(cache=cache, dram_bytes=10**6).above.label == "L2"
