@@ -18,6 +18,7 @@ from common import CARMTUI, ROOT, heading, row, run
 from msgspec.structs import replace
 
 from carmtui.model.verdict import judge
+from carmtui.screens.page import PAGES
 from carmtui.store import Store
 
 sys.path.insert(0, str(ROOT))
@@ -135,6 +136,21 @@ def key_presses(store, what, sizes, first=b""):
             row(name, statistics.median(times), KEY_BUDGET_MS, "ms", at_most=1)
 
 
+def screens(store):
+    with app(store) as terminal:
+        terminal.seconds_until(PLOTTED)
+        terminal.settle(1)
+        for key, name in list(enumerate(PAGES, 1))[1:]:
+            times = []
+            for _ in range(2):
+                times.append(terminal.redraw_ms(b"%d" % key))
+                terminal.settle(2)
+                for back in (b"\x1b", b"1"):
+                    terminal.redraw_ms(back)
+            title = f"Opening the {name} screen again (at first {times[0]:.0f} ms)"
+            row(title, times[1], KEY_BUDGET_MS, "ms")
+
+
 def many_ranks():
     run = judged_run(scattered_points(50, ranks=4096))
     choose = random.Random(0).uniform
@@ -185,6 +201,8 @@ def main(parts):
         store.save(judged_run(scattered_points(500)))
         if "keys" in parts:
             key_presses(store, "500 points", [(80, 24), (200, 60)])
+        if "screens" in parts:
+            screens(store)
         if "idle" in parts:
             idling(store)
         if "ranks" in parts:
@@ -196,4 +214,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["start", "keys", "idle", "ranks", "roofs"])
+    main(sys.argv[1:] or ["start", "keys", "screens", "idle", "ranks", "roofs"])

@@ -98,12 +98,15 @@ def _record(sheet: Sheet, row: Row) -> dict[str, Any]:
     return _without_empty_records(record)
 
 
-def _without_empty_records(record: dict[str, Any]) -> dict[str, Any]:
+def _without_empty_records(record: dict[str, Any], is_table: bool = False) -> dict[str, Any]:
+    """An empty one is null, but a table such as `cache` just lacks it."""
     kept = {}
     for name, value in record.items():
-        inner = _without_empty_records(value) if isinstance(value, dict) else None
-        if inner is None or any(field is not None for field in inner.values()):
-            kept[name] = inner or value
+        if isinstance(value, dict):
+            inner = _without_empty_records(value, is_table=name == "cache")
+            value = inner if any(field is not None for field in inner.values()) else None
+        if value is not None or not is_table:
+            kept[name] = value
     return kept
 
 

@@ -46,6 +46,16 @@ def test_every_run_is_shown_and_opens_in_pandas(released, carmtui, store):
         assert len(pd.read_parquet(store.file_of(run["id"]))) == rows
 
 
+@pytest.mark.parametrize("ending", ["csv", "json", "parquet"])
+def test_every_run_survives_export_and_import(released, carmtui, tmp_path, ending):
+    file, other = tmp_path / f"runs.{ending}", tmp_path / "other"
+    carmtui("export", "-o", file)
+    imported = carmtui("import", file, "--store", other)
+    assert imported.returncode == 0, imported.stderr
+    again = carmtui("export", "--format", "csv", "--store", other).stdout
+    assert again == carmtui("export", "--format", "csv").stdout
+
+
 def test_it_holds_every_kind_of_run(released):
     points = [point for run in released for point in run["points"]]
     assert {run["kind"] for run in released} == {"bench", "analyze", "import"}
