@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -16,8 +17,12 @@ from carmtui.model.run import Run
 
 def schema(runs: Sequence[Run]) -> pa.Schema:
     """A point's `cache` becomes a struct with a member for each level that the runs have."""
-    levels = [level for run in runs for point in run.points for level in point.cache or ()]
+    levels = (level for run in runs for point in run.points for level in point.cache or ())
+    return _schema(tuple(dict.fromkeys(levels)))
 
+
+@cache
+def _schema(levels: tuple[str, ...]) -> pa.Schema:
     def column(node: inspect.Type) -> pa.DataType:
         match node:
             case inspect.UnionType(types=(value, inspect.NoneType())):
@@ -65,8 +70,8 @@ def to_records(part: str, tables: Iterable[pa.Table]) -> tuple[Any, ...]:
             filled = [name for name in table.column_names if table[name].null_count < len(table)]
             rows = table.select(filled[2:]).to_pylist()
             for row in rows:
-                if cache := row.get("cache"):
-                    row["cache"] = {level: traffic for level, traffic in cache.items() if traffic}
+                if levels := row.get("cache"):
+                    row["cache"] = {level: traffic for level, traffic in levels.items() if traffic}
             records += msgspec.convert(rows, record_type)
     finally:
         if was_collecting:

@@ -72,6 +72,7 @@ def write_runs(runs: Sequence[Run], stream: BinaryIO) -> None:
     footer = {"carmtui.entries": b"[%d,%b]\n" % (FORMAT_VERSION, entries), "carmtui.runs": headers}
     schema = columns.schema(runs)
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
+    options["use_dictionary"] = False  # it doubles the time for a usual run, and saves nothing
     try:
         with pq.ParquetWriter(stream, schema, **options) as writer:
             for run in runs:

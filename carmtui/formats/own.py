@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ def recognises_parquet(source: Source) -> bool:
     return source.head.startswith("PAR1")
 
 
+@cache
 def _field(title: str) -> str:
     return title.lower().replace(" ", "_")
 
