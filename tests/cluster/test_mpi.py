@@ -101,7 +101,8 @@ def test_a_failed_rank_is_named_and_no_total_is_made(
 ):
     result = on_cluster("analyze", "--json", "--", *after, unequal, mode, prefix=before)
     assert result.returncode != 0 and result.stdout == ""
-    message = result.stderr[result.stderr.index("Error: ") :]
+    # Open MPI may complain too, with an indented "Error:" of its own.
+    message = result.stderr[re.search("^Error: ", result.stderr, re.MULTILINE).start() :]
     assert message.startswith("Error: Rank 1 ") and cause in message
     assert [entry.kind for entry in store.listing().entries] == ["bench"]
 
