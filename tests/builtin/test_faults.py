@@ -49,9 +49,10 @@ ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(sys.path), "PATH": os.defpath}
     ],
 )
 def test_a_failure_is_no_result(tmp_path, body, message):
+    others = set(psutil.Process().children())
     with pytest.raises(MeasurementError, match=message):
         Counted(build(tmp_path, f"int main(void) {{ {body} }}", "-static"))
-    assert not psutil.Process().children()
+    assert set(psutil.Process().children()) <= others
 
 
 def test_a_script_with_a_missing_interpreter_in_its_wrapper(tmp_path):
