@@ -22,6 +22,7 @@ from carmtui.cluster.entry import module_command
 from carmtui.cluster.launchers import LauncherCommand, parse_launch
 from carmtui.cluster.meeting import RESULTS, SHARED_STORE, AbandonedError, Board, Meeting
 from carmtui.cluster.merge import RankResult, merge_notes, merge_points
+from carmtui.cluster.rerun import PMIX_CAUTION, uses_pmix
 from carmtui.errors import MeasurementError
 from carmtui.events import Notice, Progress, Report, ignore
 from carmtui.model.display import storable
@@ -126,6 +127,8 @@ def _measure_own_rank(meeting: Meeting, options: AnalyzeOptions, report: Report)
         backend = steps.choose_backend(options)
         with rank.in_step(meeting, options) as launcher:
             report(Notice("The program runs twice: first for the time, then for the counts."))
+            if uses_pmix():
+                report(Notice(PMIX_CAUTION))
             timing = steps.time_program(launcher, report, options.compiler)
             rank.post_machine(meeting)
             rank.count(options, backend, launcher, timing, node_name(), meeting, report)

@@ -15,6 +15,14 @@ from carmtui.errors import MeasurementError
 
 _INIT_REPLY = b"cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n"
 _OWN_KEY = re.compile(rb" key=(?!PMI_)\S+")  # those that start with PMI_ are the launcher's
+PMIX_CAUTION = (
+    "On a busy node, PMIx may fail or hang when a program starts again in one launch. "
+    "If it does, put carmtui before the launcher: carmtui analyze -- mpirun ... PROGRAM"
+)
+
+
+def uses_pmix() -> bool:
+    return "PMIX_RANK" in os.environ
 
 
 class LauncherLink:
@@ -30,7 +38,7 @@ class LauncherLink:
         """Gives what this run needs in its environment."""
         self._runs += 1
         # PMIx drops a job's shared-memory store with its last client, but not its hash store.
-        is_pmix_rerun = self._runs > 1 and "PMIX_RANK" in os.environ
+        is_pmix_rerun = self._runs > 1 and uses_pmix()
         with self._pmi.relaying(self._runs) if self._pmi else contextlib.nullcontext():
             yield {"PMIX_MCA_gds": "hash"} if is_pmix_rerun else {}
 

@@ -1,6 +1,8 @@
 import json
+import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from carmtui.machine.detect import detect_machine
 from tests import factories
 from tests.cluster import private_slurm
 
+PMIX_FAULT = re.compile("MPI_INIT failed|during shared memory initialization")
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -37,7 +40,14 @@ def on_cluster(carmtui, slurm):
 
     def run(*arguments, env=None, prefix=(), **options):
         settings = slurm.env | OPEN_MPI | (env or {})
-        return carmtui(*arguments, env=settings, prefix=[*slurm.prefix, *prefix], **options)
+        launch = partial(carmtui, *arguments, env=settings, **options)
+        # With carmtui after the launcher, MPI starts again in one launch: see PMIX_CAUTION.
+        for _ in range(3 if prefix[:1] in (["mpirun"], ["srun"]) else 0):
+            result = launch(prefix=[*slurm.prefix, "timeout", "-k5", "30", *prefix])
+            has_hung = result.returncode in (124, 137)
+            if not has_hung and not (result.returncode and PMIX_FAULT.search(result.stderr)):
+                return result
+        return launch(prefix=[*slurm.prefix, *prefix])
 
     return run
 
