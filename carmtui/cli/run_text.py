@@ -12,6 +12,7 @@ from carmtui.model.point import Point
 from carmtui.model.roof import Roof
 from carmtui.model.roofline import by_setting
 from carmtui.model.run import Run
+from carmtui.plot.console import print_plots
 from carmtui.tables import Table
 
 _POINTS_LISTED = 30
@@ -29,10 +30,7 @@ def print_run(run: Run, top: int | None = None) -> None:
     _print_roofs(run.curve)
     if run.points:
         _print_points(run, top or _POINTS_LISTED)
-    if run.roofs or run.curve or not all(point.why_not_plotted for point in run.points):
-        from carmtui.plot.console import print_plots
-
-        print_plots(run)
+    print_plots(run)
     for note in tables.run_notes(run):
         print_wrapped(f"Note: {note}")
 

@@ -2,13 +2,8 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.segment import Segment, Segments
-
 from carmtui.model.run import Run
-from carmtui.plot import terminal
 from carmtui.plot.catalogue import every_figure
-from carmtui.plot.charset import is_utf8, to_ascii
 from carmtui.plot.figure import Figure
 from carmtui.plot.view import View
 
@@ -21,6 +16,14 @@ def print_plots(run: Run) -> None:
 
 
 def print_figures(panels: Sequence[Figure]) -> None:
+    if not panels:
+        return
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+
+    from carmtui.plot import terminal
+    from carmtui.plot.charset import is_utf8, to_ascii
+
     console = Console()
     width = min(console.width, _WIDEST)
     height = max(_LOWEST, min(console.height - 2, width * 3 // 10))

@@ -156,3 +156,9 @@ def test_a_closed_standard_stream_gives_no_traceback(carmtui, closing, text):
     result = carmtui(prefix=["sh", "-c", f'"$@" {closing}', "sh"])
     assert text in result.stdout + result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_trace_without_bytes_still_gets_its_timeline(carmtui, store):
+    windows = [factories.point(f"window {n}", bytes=None, start_s=float(n)) for n in range(3)]
+    store.save(factories.analyze_run(points=windows, roofs=()))
+    assert "Time (s)" in carmtui("show").stdout
