@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from carmtui.analyzers import sampled
 from carmtui.analyzers.costs.instruction import Flow
 from carmtui.analyzers.execution import Execution
+from carmtui.analyzers.listing import Listing
 from carmtui.model.display import percent
 from carmtui.model.point import Point
 
@@ -56,25 +58,27 @@ def _stray_notes(execution: Execution) -> Iterator[str]:
 
 def _regions_cut_short(points: Sequence[Point], execution: Execution) -> list[Point]:
     """Each entry returns from a marker with the region open. Nested regions only add returns."""
-    listing = execution.listing
+    regions = [p for p in points if p.scope == "region" and p.entries and p.time_s]
+    if not regions:
+        return []
+    returns = _marker_returns(execution.listing)
+
+    def is_cut_short(region: Point) -> bool:
+        inside = [tally for tally in execution.tallies if region.name in tally.regions]
+        most_entries = sum(execution.accounts.load_by_thread(inside, returns))
+        return 0 < most_entries < (1 - _TOLERATED_SHORTFALL) * (region.entries or 0)
+
+    return list(filter(is_cut_short, regions))
+
+
+def _marker_returns(listing: Listing) -> NDArray[np.bool_]:
     rows = np.flatnonzero(listing.is_marker)
-    returns = np.zeros(len(listing.is_marker), bool)
+    returns = np.zeros_like(listing.is_marker)
     for function in np.unique(listing.function[rows]).tolist():
         own = rows[listing.function[rows] == function]
         addresses = (at for at, step in listing.steps(own).items() if step.flow is Flow.RETURN)
         returns[listing.rows_among(own, addresses)] = True
-    weights = np.bincount(listing.block[returns], minlength=listing.block[-1] + 1)
-    most_entries: dict[str, int] = {}
-    for tally in execution.tallies if returns.any() else ():
-        count = int(weights[tally.block_ids] @ tally.executions)
-        for name in tally.regions:
-            most_entries[name] = most_entries.get(name, 0) + count
-    return [
-        point
-        for point in points
-        if point.scope == "region" and point.entries and point.time_s
-        if 0 < most_entries.get(point.name, 0) < (1 - _TOLERATED_SHORTFALL) * point.entries
-    ]
+    return returns
 
 
 def _ended_too_soon(execution: Execution, counting_s: float, simulating_s: float) -> bool:

@@ -174,8 +174,7 @@ def _one_an_address(entries: NDArray[np.void]) -> NDArray[np.void]:
     entries = entries[(entries["section"] != 0) & (entries["start"] > 0)]
     binding = (entries["info"] >> 4).astype(np.int8)
     entries = entries[np.lexsort((-binding, entries["size"] == 0, entries["start"]))]
-    firsts: Addresses = np.unique(entries["start"], return_index=True)[1]
-    return np.asarray(entries[firsts])
+    return np.asarray(entries[np.unique(entries["start"], return_index=True)[1]])
 
 
 def _unwound(sections: dict[str, Section]) -> Addresses:

@@ -63,14 +63,13 @@ def roof_in_view(roof: Roof, model: Model) -> Roof:
     return replace(roof, gbps=roof.traffic_gbps, per_cycle=None, samples=())
 
 
-def traffic_limits(point: "Point", roofs: Iterable[Roof]) -> dict[str, float]:
+def traffic_limits(point: "Point", roofline: Iterable[Roof]) -> dict[str, float]:
     """The GFLOP/s that each level's traffic allows. Another machine's traffic allows no claim."""
     if point.cache is None or point.cache_machine is not None:
         return {}
     ai = {level: ai for level, _, ai in intensities(point, "hierarchical")}
-    limits: dict[str, float] = {}
-    for roof in roofs:
-        if roof.level in ai:
-            gflops = roof_in_view(roof, "hierarchical").attainable_gflops(ai[roof.level])
-            limits[roof.level] = max(gflops, limits.get(roof.level, 0))
-    return limits
+    return {
+        roof.level: roof_in_view(roof, "hierarchical").attainable_gflops(ai[roof.level])
+        for roof in roofline
+        if roof.level and roof.level in ai
+    }

@@ -215,9 +215,8 @@ def _register_store(cursor: int, offset: int, register: RegisterId) -> bytes:
 @cache
 def _constant_store(cursor: int, offset: int) -> bytes:
     """Without the constant, which comes last."""
-    return encode(Instruction.create_mem_u32(Code.MOV_RM32_IMM32, _field_at(cursor, offset), 0))[
-        :-4
-    ]
+    instruction = Instruction.create_mem_u32(Code.MOV_RM32_IMM32, _field_at(cursor, offset), 0)
+    return encode(instruction)[:-4]
 
 
 def _is_local(access: Access) -> bool:
